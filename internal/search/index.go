@@ -1,0 +1,111 @@
+package search
+
+import (
+	"context"
+	"slices"
+	"strings"
+
+	"github.com/toolyard/toolyard/internal/search/analysis"
+)
+
+// An Index is an immutable set of documents, ready to search.
+type Index struct {
+	engine   *Engine
+	segments []*segment
+	size     int
+}
+
+// Len returns the number of documents.
+func (x *Index) Len() int { return x.size }
+
+// Extend returns an index that also holds docs, numbered after those of x.
+// Its cost depends on docs alone, and x is unchanged.
+func (x *Index) Extend(docs []Document) *Index {
+	if len(docs) == 0 {
+		return x
+	}
+	return x.with(newSegment(docs, x))
+}
+
+func (x *Index) with(s *segment) *Index {
+	return &Index{engine: x.engine, segments: append(slices.Clip(x.segments), s), size: x.size + len(s.names)}
+}
+
+// Search returns the best documents for a query, best first. The query is free
+// text, in which +word is required, or select:A,B for documents by name. A
+// document that the query names comes first.
+func (x *Index) Search(ctx context.Context, q Query) []Hit {
+	if list, ok := selectList(q.Text); ok {
+		return x.selected(list, q)
+	}
+	r := x.rank(ctx, q, true)
+	defer r.release()
+	return r.hits()
+}
+
+// Suggest returns the documents worth attaching to a chat message: none unless
+// the best reaches the engine's strictness. The text has no query syntax.
+func (x *Index) Suggest(ctx context.Context, q Query) []Hit {
+	r := x.rank(ctx, q, false)
+	defer r.release()
+	if len(r.best) == 0 || r.best[0].chance < x.engine.strictness() {
+		return nil
+	}
+	return r.hits()
+}
+
+func selectList(text string) (string, bool) {
+	const prefix = "select:"
+	text = strings.TrimSpace(analysis.Cut(text, MaxQueryBytes))
+	if len(text) < len(prefix) || !strings.EqualFold(text[:len(prefix)], prefix) {
+		return "", false
+	}
+	return text[len(prefix):], true
+}
+
+func (x *Index) segmentOf(doc int) *segment {
+	at := len(x.segments) - 1
+	for x.segments[at].first > doc {
+		at--
+	}
+	return x.segments[at]
+}
+
+func (x *Index) name(doc int) string {
+	s := x.segmentOf(doc)
+	return s.names[doc-s.first]
+}
+
+// frequency is the number of documents that hold term.
+func (x *Index) frequency(term string) int {
+	n := 0
+	for _, s := range x.segments {
+		n += len(s.postings[term])
+	}
+	return n
+}
+
+// posting returns the entry of term for doc, which is zero if the document lacks the term.
+func (x *Index) posting(term string, doc int32) posting {
+	list := x.segmentOf(int(doc)).postings[term]
+	if at, ok := slices.BinarySearchFunc(list, doc, func(p posting, doc int32) int { return int(p.doc - doc) }); ok {
+		return list[at]
+	}
+	return posting{}
+}
+
+func (x *Index) knownStem(word []byte) (string, bool) {
+	for _, s := range x.segments {
+		if stem, ok := s.stems[string(word)]; ok {
+			return stem, true
+		}
+	}
+	return "", false
+}
+
+func (x *Index) stem(word []byte) string {
+	if stem, ok := x.knownStem(word); ok {
+		return stem
+	}
+	return analysis.Stem(string(word))
+}

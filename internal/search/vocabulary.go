@@ -1,0 +1,125 @@
+package search
+
+import (
+	"slices"
+	"strings"
+)
+
+const (
+	shortestTypo   = 5 // shorter words are one slip away from too many others
+	shortestPrefix = 4
+	maxRelatives   = 4
+)
+
+// A vocabulary finds the terms that a query word nearly is.
+type vocabulary struct {
+	words []string // that are long enough to correct to
+	// slips holds hash<<32|word for each word, whole and with each letter left out, in order.
+	// Two words one edit apart share one of those forms.
+	slips     []uint64
+	terms     []string            // in order
+	relatives map[string][]string // by term
+}
+
+func newVocabulary(stems map[string]string, postings map[string][]posting) vocabulary {
+	v := vocabulary{relatives: map[string][]string{}}
+	for word, stem := range stems {
+		if len(word) >= shortestTypo && isLatin(word) && len(postings[stem]) > 0 {
+			v.words = append(v.words, word)
+		}
+	}
+	slices.Sort(v.words)
+	for i, word := range v.words {
+		for skip := -1; skip < len(word); skip++ {
+			v.slips = append(v.slips, hashWithout(word, skip)<<32|uint64(i))
+		}
+	}
+	slices.Sort(v.slips)
+	for term := range postings {
+		if len(term) >= shortestPrefix && isLatin(term) {
+			v.terms = append(v.terms, term)
+		}
+	}
+	slices.Sort(v.terms)
+	for _, term := range v.terms {
+		if relatives := v.appendRelatives(nil, term); relatives != nil {
+			v.relatives[term] = relatives
+		}
+	}
+	return v
+}
+
+// appendRelatives adds the terms that begin as term does, which stemming left
+// apart: repo and repository, analyze and analysis.
+func (v *vocabulary) appendRelatives(found []string, term string) []string {
+	if len(term) < shortestPrefix {
+		return found
+	}
+	at, _ := slices.BinarySearch(v.terms, term[:shortestPrefix])
+	for _, other := range v.terms[at:] {
+		if !strings.HasPrefix(other, term[:shortestPrefix]) || len(found) >= maxRelatives {
+			break
+		}
+		shared, shorter := sharedPrefix(term, other), min(len(term), len(other))
+		if other != term && (shared == shorter || shared > shortestPrefix && shared >= shorter-1) {
+			found = append(found, other)
+		}
+	}
+	return found
+}
+
+// corrections calls yield for each known word that is one edit from word and starts with the same letter.
+func (v *vocabulary) corrections(word string, yield func(string)) {
+	for skip := -1; skip < len(word); skip++ {
+		hash := hashWithout(word, skip)
+		at, _ := slices.BinarySearch(v.slips, hash<<32)
+		for ; at < len(v.slips) && v.slips[at]>>32 == hash; at++ {
+			if known := v.words[uint32(v.slips[at])]; known[0] == word[0] && oneEditApart(word, known) {
+				yield(known)
+			}
+		}
+	}
+}
+
+func oneEditApart(a, b string) bool {
+	if len(a) < len(b) {
+		a, b = b, a
+	}
+	n := sharedPrefix(a, b)
+	a, b = a[n:], b[n:]
+	switch {
+	case a == "":
+		return false
+	case len(a) > len(b):
+		return a[1:] == b
+	}
+	return a[1:] == b[1:] || a[0] == b[1] && a[1] == b[0] && a[2:] == b[2:]
+}
+
+func sharedPrefix(a, b string) int {
+	n := 0
+	for n < len(a) && n < len(b) && a[n] == b[n] {
+		n++
+	}
+	return n
+}
+
+// hashWithout is the 32-bit FNV-1a hash of word without the byte at skip.
+func hashWithout(word string, skip int) uint64 {
+	hash := uint32(2166136261)
+	for i := range len(word) {
+		if i != skip {
+			hash = (hash ^ uint32(word[i])) * 16777619
+		}
+	}
+	return uint64(hash)
+}
+
+func isLatin(word string) bool {
+	for i := range len(word) {
+		if word[i] < 'a' || word[i] > 'z' {
+			return false
+		}
+	}
+	return true
+}
