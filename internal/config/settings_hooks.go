@@ -1,0 +1,73 @@
+package config
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+)
+
+// Hooks maps an event's name to its groups of handlers.
+type Hooks map[string][]HookGroup
+
+// HookGroup is the handlers that share a matcher.
+type HookGroup struct {
+	Matcher string        `json:"matcher"`
+	Hooks   []HookHandler `json:"hooks"`
+}
+
+// HookHandler is one program or service to consult.
+type HookHandler struct {
+	// Type is "command", "http" or "grpc".
+	Type string `json:"type"`
+	// If is a permission rule that a call must match.
+	If string `json:"if"`
+	// Timeout is in seconds. Zero means the event's default.
+	Timeout float64 `json:"timeout"`
+	// OnFailure is "block" or "continue". Empty means block on PreToolUse only.
+	OnFailure string `json:"onFailure"`
+
+	// Command runs in a shell, or directly when Args is not nil.
+	Command string   `json:"command"`
+	Args    []string `json:"args"`
+	Async   bool     `json:"async"`
+
+	// URL is for http handlers. Headers are sent by http and grpc handlers.
+	URL            string            `json:"url"`
+	Headers        map[string]string `json:"headers"`
+	AllowedEnvVars []string          `json:"allowedEnvVars"`
+
+	// Address is the target of a grpc handler. Naming a CA or a certificate implies TLS.
+	Address  string `json:"address"`
+	TLS      bool   `json:"tls"`
+	CAFile   string `json:"caFile"`
+	CertFile string `json:"certFile"`
+	KeyFile  string `json:"keyFile"`
+}
+
+var hookEvents = []string{
+	"PreToolUse", "PermissionRequest", "PostToolUse", "PostToolUseFailure",
+	"UserPromptSubmit", "SessionStart", "SessionEnd",
+}
+
+// dropUnsupported removes the events and handler types that Toolyard lacks, and
+// says which. An unknown type stays, to be refused when the hooks are built.
+func (h Hooks) dropUnsupported() (notes []string) {
+	for _, event := range slices.Sorted(maps.Keys(h)) {
+		if !slices.Contains(hookEvents, event) {
+			notes = append(notes, fmt.Sprintf("%q is not a supported event; its hooks never run", "hooks."+event))
+			delete(h, event)
+			continue
+		}
+		for i := range h[event] {
+			group := &h[event][i]
+			group.Hooks = slices.DeleteFunc(group.Hooks, func(handler HookHandler) bool {
+				drop := handler.Type == "prompt" || handler.Type == "agent" || handler.Type == "mcp_tool"
+				if drop {
+					notes = append(notes, fmt.Sprintf("hooks.%s[%d]: a hook of type %q is not supported and never runs", event, i, handler.Type))
+				}
+				return drop
+			})
+		}
+	}
+	return notes
+}
