@@ -24,7 +24,7 @@ func (x *Index) Explain(ctx context.Context, q Query, doc int) string {
 	id := int32(doc)
 	lines := []string{fmt.Sprintf("not among the best %d", max(shortlist, r.limit))}
 	if at := slices.IndexFunc(r.best, func(c candidate) bool { return c.doc == id }); at >= 0 {
-		lines[0] = fmt.Sprintf("rank %d, score %.2f (prefetch needs %.2f of the first), %.1f points", at+1, r.best[at].chance, x.engine.strictness(), r.score(id))
+		lines[0] = fmt.Sprintf("rank %d, score %.2f (prefetch needs %.2f of the first), %.1f points", at+1, r.best[at].chance, x.engine.strictness, r.score(id))
 	}
 	if slices.Contains(r.named, id) {
 		lines = append(lines, "named in the query, which puts it first")

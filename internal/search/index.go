@@ -24,7 +24,9 @@ func (x *Index) Extend(docs []Document) *Index {
 	if len(docs) == 0 {
 		return x
 	}
-	return x.with(newSegment(docs, x))
+	s := newSegment(docs, x)
+	s.vectors = x.engine.schedule("", docs)
+	return x.with(s)
 }
 
 func (x *Index) with(s *segment) *Index {
@@ -46,12 +48,18 @@ func (x *Index) Search(ctx context.Context, q Query) []Hit {
 // Suggest returns the documents worth attaching to a chat message: none unless
 // the best reaches the engine's strictness. The text has no query syntax.
 func (x *Index) Suggest(ctx context.Context, q Query) []Hit {
+	if hits, pass := x.Consider(ctx, q); pass {
+		return hits
+	}
+	return nil
+}
+
+// Consider returns what Suggest would without its gate, and whether the gate lets it through.
+func (x *Index) Consider(ctx context.Context, q Query) (hits []Hit, pass bool) {
 	r := x.rank(ctx, q, false)
 	defer r.release()
-	if len(r.best) == 0 || r.best[0].chance < x.engine.strictness() {
-		return nil
-	}
-	return r.hits()
+	hits = r.hits()
+	return hits, len(hits) > 0 && hits[0].Score >= x.engine.strictness
 }
 
 func selectList(text string) (string, bool) {

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/toolyard/toolyard/internal/search/analysis"
+	"github.com/toolyard/toolyard/internal/search/matrix"
 )
 
 // shortlist is the number of candidates that compete for the probability of being right.
@@ -37,8 +38,9 @@ type ranking struct {
 	mass, known float32   // the weight of the query's own terms: of all, and of those in the catalog
 	lexical     []float32 // by document
 	similarity  []float32 // by document; empty when ranking is lexical only
-	trust       float32   // how much of the query the model can read
 	mean        float32   // of similarity
+	chatter     float32   // the similarity to small talk
+	vector      matrix.Input
 	best        []candidate
 }
 
@@ -68,7 +70,7 @@ func (r *ranking) release() {
 	pool := &r.index.engine.rankings
 	clear(r.termAt)
 	*r = ranking{
-		splitter: r.splitter, termAt: r.termAt, terms: r.terms[:0], previous: r.previous[:0], required: r.required[:0],
+		splitter: r.splitter, vector: r.vector, termAt: r.termAt, terms: r.terms[:0], previous: r.previous[:0], required: r.required[:0],
 		named: r.named[:0], mentioned: r.mentioned[:0], lexical: r.lexical[:0], similarity: r.similarity[:0], best: r.best[:0],
 	}
 	pool.Put(r)
@@ -113,7 +115,7 @@ func (r *ranking) score(doc int32) float32 {
 	if len(r.similarity) == 0 {
 		return r.lexical[doc]
 	}
-	return r.lexical[doc]*(1-r.trust*lexicalDiscount) + r.trust*similarityWeight*(r.similarity[doc]-r.mean)
+	return r.lexical[doc]*lexicalShare + similarityWeight*(r.similarity[doc]-r.mean)
 }
 
 // pickBest fills r.best with the highest scores that the caller allows.

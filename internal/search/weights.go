@@ -9,9 +9,17 @@ var (
 	lengthNorm, saturation, nameSlack, summarySlack, catalogPadding, dfSlack float32 = 0.6, 1.5, 0.5, 1, 20, 0.5
 	meaningWeight, literalWeight, synonymWeight, joinedWeight                float32 = 0.7, 0.4, 0.3, 0.6
 	typoWeight, relativeWeight, repeatWeight, lengthSlack, lengthPower       float32 = 0.5, 0.3, 0.3, 1, 0.5
-	bm25Weight, nameWeight, summaryWeight, lexicalDiscount, similarityWeight float32 = 12, 2, 4, 0.4, 15
+	bm25Weight, nameWeight, summaryWeight, lexicalShare, similarityWeight    float32 = 12, 2, 4, 0.4, 15
 )
 
 const namedChance = 0.9
 
-func commonness(string) float32 { return 1 }
+var everydayDiscount, framingWeight, semSlack float32 = 0.3, 0.4, 1
+
+// commonness lowers the weight of words that are ordinary in English.
+func commonness(term string) float32 {
+	if analysis.IsFraming(term) {
+		return framingWeight
+	}
+	return 1 - everydayDiscount*analysis.Everyday(term)
+}

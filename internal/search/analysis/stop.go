@@ -20,3 +20,15 @@ func IsStop(word []byte) bool {
 	}
 	return false
 }
+
+// IsFraming reports whether a stem usually frames a request ("I need help to…")
+// and is seldom its subject. Unlike a stop word, it can still be matched.
+func IsFraming(stem string) bool {
+	switch stem {
+	case "want", "need", "like", "help", "tell", "give", "know", "let", "wish", "tri", "use", "provid", "assist", "abl",
+		"possibl", "interest", "wonder", "curious", "specif", "tool", "thing", "someth", "anyth", "way", "more", "much",
+		"mani", "good", "great", "well", "sure", "think", "go", "see", "given", "follow", "base", "includ", "regard":
+		return true
+	}
+	return false
+}
