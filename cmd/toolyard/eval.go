@@ -1,3 +1,54 @@
 package main
 
-type evalCmd struct{}
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"fmt"
+	"os"
+
+	"github.com/toolyard/toolyard/internal/config"
+	"github.com/toolyard/toolyard/internal/search"
+	"github.com/toolyard/toolyard/internal/search/eval"
+)
+
+type evalCmd struct {
+	Dir             string  `arg:"" help:"A folder with tools.jsonl and queries.jsonl, or a folder of such folders."`
+	DataDir         string  `env:"TOOLYARD_DATA_DIR" placeholder:"DIR" help:"Where models and cached vectors are kept."`
+	Model           string  `placeholder:"NAME" help:"A model's name or folder, or none for lexical search. Default: the model pulled last, if any."`
+	EmbeddingsURL   string  `env:"TOOLYARD_EMBEDDINGS_URL" placeholder:"URL" help:"An OpenAI-compatible endpoint to use in place of a local model."`
+	EmbeddingsModel string  `env:"TOOLYARD_EMBEDDINGS_MODEL" placeholder:"NAME" help:"The model to ask of that endpoint."`
+	EmbeddingsKey   string  `env:"TOOLYARD_EMBEDDINGS_KEY" placeholder:"KEY" help:"The endpoint's key."`
+	Strictness      float64 `placeholder:"SCORE" help:"The score, from 0 to 1, that prefetch requires."`
+	Misses          int     `default:"5" help:"How many of each set's worst misses to list."`
+	JSON            bool    `help:"Print JSON."`
+}
+
+func (c *evalCmd) Run(ctx context.Context) error {
+	opts, err := search.Config{
+		DataDir: cmp.Or(c.DataDir, config.DefaultDataDir()), Model: c.Model, Strictness: c.Strictness,
+		EmbeddingsURL: c.EmbeddingsURL, EmbeddingsModel: c.EmbeddingsModel, EmbeddingsKey: c.EmbeddingsKey,
+	}.Options(nil)
+	if err != nil {
+		return err
+	}
+	sets, err := eval.Load(c.Dir)
+	if err != nil {
+		return err
+	}
+	engine := search.NewEngine(opts)
+	defer engine.Close()
+	var bar progressBar
+	report, err := eval.Measure(ctx, engine, sets, c.Misses, func(set string, status search.Status) {
+		bar.show("embedding "+set, int64(status.Embedded), int64(status.Total))
+	})
+	bar.finish()
+	if err != nil {
+		return err
+	}
+	if c.JSON {
+		return json.NewEncoder(os.Stdout).Encode(report)
+	}
+	_, err = fmt.Print(report)
+	return err
+}
