@@ -19,7 +19,7 @@ type evalCmd struct {
 	EmbeddingsURL   string  `env:"TOOLYARD_EMBEDDINGS_URL" placeholder:"URL" help:"An OpenAI-compatible endpoint to use in place of a local model."`
 	EmbeddingsModel string  `env:"TOOLYARD_EMBEDDINGS_MODEL" placeholder:"NAME" help:"The model to ask of that endpoint."`
 	EmbeddingsKey   string  `env:"TOOLYARD_EMBEDDINGS_KEY" placeholder:"KEY" help:"The endpoint's key."`
-	Strictness      float64 `placeholder:"SCORE" help:"The score, from 0 to 1, that prefetch requires."`
+	Strictness      float64 `placeholder:"CHANCE" help:"The confidence, from 0 to 1, that prefetch requires."`
 	Misses          int     `default:"5" help:"How many of each set's worst misses to list."`
 	JSON            bool    `help:"Print JSON."`
 }

@@ -1,14 +1,68 @@
 package search
 
-import (
-	"math"
+import "math"
+
+const (
+	// DefaultStrictness lets about 1 in 20 messages that need no tool through the gate.
+	DefaultStrictness = 0.47
+	// gateDepth is how many hits the gate counts on, which is how many prefetch attaches.
+	gateDepth = 3
+	// leastSuggested is the score under which a hit is not worth its tokens.
+	leastSuggested = 0.01
+	// namedChance is the least score of a document that the query names.
+	namedChance = 0.9
 )
 
-// DefaultStrictness is the score that Suggest requires unless told otherwise.
-const DefaultStrictness = 0.3
+// A calibration is two logistic regressions, whose product is a hit's score.
+type calibration struct {
+	// Does the text ask for any tool?
+	needBias, needPoints, needKnown, needChatter, needTopical float64
+	// If so, is this one right?
+	rightBias, rightShare, rightPoints float64
+}
 
+var (
+	lexicalCalibration = calibration{
+		needBias: -10.97, needPoints: 4.54, needKnown: 2.85,
+		rightBias: -5.36, rightShare: 0.6, rightPoints: 2.35,
+	}
+	fusedCalibration = calibration{
+		needBias: -9.39, needPoints: 5.01, needKnown: 1.05, needChatter: -8.68, needTopical: 8.14,
+		rightBias: -1.28, rightShare: 0.98, rightPoints: 0.84,
+	}
+)
+
+// calibrate turns the candidates' points into chances.
 func (r *ranking) calibrate() {
-	for i, c := range r.best {
-		r.best[i].chance = 1 / (1 + math.Exp(0.6*float64(8-c.score)))
+	if len(r.best) == 0 {
+		return
+	}
+	c := &lexicalCalibration
+	if len(r.similarity) > 0 {
+		c = &fusedCalibration
+	}
+	top, rivals := float64(r.best[0].score), 0.0
+	for _, rival := range r.best[:min(len(r.best), shortlist)] { // not all, or the limit would change the scores
+		rivals += math.Exp(float64(rival.score) - top)
+	}
+	total := top + math.Log(rivals)
+	need := logistic(c.needBias + c.needPoints*math.Log1p(top) + c.needKnown*float64(r.known/(r.mass+0.5)) +
+		c.needChatter*float64(r.chatter) + c.needTopical*float64(r.mean))
+	for i := range r.best {
+		points := float64(r.best[i].score)
+		r.best[i].chance = need * logistic(c.rightBias+c.rightShare*(points-total)+c.rightPoints*math.Log1p(points))
 	}
 }
+
+// Confidence is the chance that one of the first three hits is right, which is
+// what the gate holds against the strictness. The first score alone would
+// silence it whenever near-identical tools split the chance between them.
+func Confidence(hits []Hit) float64 {
+	allWrong := 1.0
+	for _, hit := range hits[:min(len(hits), gateDepth)] {
+		allWrong *= 1 - hit.Score
+	}
+	return 1 - allWrong
+}
+
+func logistic(x float64) float64 { return 1 / (1 + math.Exp(-x)) }

@@ -16,7 +16,7 @@ const maxWaiting = 1024
 
 // Options configure an [Engine]. The zero value is lexical search with the default gate.
 type Options struct {
-	// Strictness is the score, from 0 to 1, that Suggest requires. 0 means [DefaultStrictness].
+	// Strictness is the [Confidence], from 0 to 1, that Suggest requires. 0 means [DefaultStrictness].
 	Strictness float64
 	// Embedder opens the model. It is called in the background until it succeeds; nil is lexical search.
 	Embedder func() (embedding.Embedder, error)
@@ -77,7 +77,7 @@ func (e *Engine) Close() {
 	}
 }
 
-// Strictness returns the score that Suggest requires.
+// Strictness returns the confidence that Suggest requires.
 func (e *Engine) Strictness() float64 { return e.strictness }
 
 // Status reports the progress of background embedding.

@@ -24,7 +24,7 @@ func (x *Index) Explain(ctx context.Context, q Query, doc int) string {
 	id := int32(doc)
 	lines := []string{fmt.Sprintf("not among the best %d", max(shortlist, r.limit))}
 	if at := slices.IndexFunc(r.best, func(c candidate) bool { return c.doc == id }); at >= 0 {
-		lines[0] = fmt.Sprintf("rank %d, score %.2f (prefetch needs %.2f of the first), %.1f points", at+1, r.best[at].chance, x.engine.strictness, r.score(id))
+		lines[0] = fmt.Sprintf("rank %d, score %.2f, from %.1f points", at+1, r.best[at].chance, r.score(id))
 	}
 	if slices.Contains(r.named, id) {
 		lines = append(lines, "named in the query, which puts it first")
@@ -33,14 +33,14 @@ func (x *Index) Explain(ctx context.Context, q Query, doc int) string {
 	}
 	lines = append(lines, r.explainTerms(id)...)
 	if len(r.similarity) > 0 {
-		lines = append(lines, fmt.Sprintf("meaning: similarity %.2f, against %.2f for the average tool", r.similarity[doc], r.mean))
+		lines = append(lines, fmt.Sprintf("meaning: %+.1f (similarity %.2f, against %.2f for the average tool)", r.meaningPoints(id), r.similarity[doc], r.mean))
 	}
 	return strings.Join(lines, "\n")
 }
 
 func (r *ranking) explainTerms(doc int32) []string {
 	const shown = 8
-	points := func(t queryTerm) float32 { return r.weigh(t).of(r.index.posting(t.text, doc)) }
+	points := func(t queryTerm) float32 { return r.lexicalPoints(r.weigh(t).of(r.index.posting(t.text, doc))) }
 	terms := slices.Clone(r.terms)
 	slices.SortStableFunc(terms, func(a, b queryTerm) int { return cmp.Compare(points(b), points(a)) })
 	var matched, missed, lines []string

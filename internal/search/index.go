@@ -46,7 +46,7 @@ func (x *Index) Search(ctx context.Context, q Query) []Hit {
 }
 
 // Suggest returns the documents worth attaching to a chat message: none unless
-// the best reaches the engine's strictness. The text has no query syntax.
+// their [Confidence] reaches the engine's strictness. The text has no query syntax.
 func (x *Index) Suggest(ctx context.Context, q Query) []Hit {
 	if hits, pass := x.Consider(ctx, q); pass {
 		return hits
@@ -58,8 +58,8 @@ func (x *Index) Suggest(ctx context.Context, q Query) []Hit {
 func (x *Index) Consider(ctx context.Context, q Query) (hits []Hit, pass bool) {
 	r := x.rank(ctx, q, false)
 	defer r.release()
-	hits = r.hits()
-	return hits, len(hits) > 0 && hits[0].Score >= x.engine.strictness
+	hits = slices.DeleteFunc(r.hits(), func(h Hit) bool { return h.Score < leastSuggested })
+	return hits, len(hits) > 0 && Confidence(hits) >= x.engine.strictness
 }
 
 func selectList(text string) (string, bool) {

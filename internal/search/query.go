@@ -13,7 +13,8 @@ type queryTerm struct {
 	text   string
 	source string // the query's own term, when this one only resembles it
 	weight float32
-	rarity float32
+	rarity float32 // in the catalog; 0 if it is not there
+	common float32 // see commonness
 }
 
 // clip keeps the head and the tail of a long text, where the request in a pasted document usually is.
@@ -40,6 +41,7 @@ func (r *ranking) parse(text string, syntax bool) {
 			weight = literalWeight
 		}
 		r.addText(field, weight)
+		r.addAcronym(field)
 	}
 	for i := range r.terms { // the terms appended meanwhile are not visited
 		r.addRelatives(r.terms[i])
@@ -97,11 +99,13 @@ func fileMeaning(extension string) string {
 func (r *ranking) addText(text string, weight float32) {
 	r.splitter.Split(text, func(word []byte, kind analysis.Kind) {
 		if analysis.IsStop(word) {
-			r.stops++
 			r.previous = r.previous[:0]
 			return
 		}
 		term := r.index.stem(word)
+		for _, synonym := range analysis.Synonyms(term) {
+			r.addTerm(synonym, term, weight*synonymWeight)
+		}
 		frequency := r.index.frequency(term)
 		if kind == analysis.Joined && frequency == 0 {
 			return
@@ -114,9 +118,6 @@ func (r *ranking) addText(text string, weight float32) {
 			r.addCorrection(string(word), term, weight)
 		}
 		r.addJoined(word, term, weight)
-		for _, synonym := range analysis.Synonyms(term) {
-			r.addTerm(synonym, term, weight*synonymWeight)
-		}
 	})
 }
 
@@ -165,7 +166,7 @@ func (r *ranking) addTerm(text, source string, weight float32) {
 	if at, ok := r.termAt[text]; ok {
 		switch t := &r.terms[at]; {
 		case source == "" && t.source == "":
-			t.weight = max(t.weight, weight) + repeatWeight*min(t.weight, weight)
+			t.weight = min(max(t.weight, weight)+repeatWeight*min(t.weight, weight), maxTermWeight)
 		case source == "":
 			t.weight, t.source = max(t.weight, weight), ""
 		}
@@ -175,7 +176,7 @@ func (r *ranking) addTerm(text, source string, weight float32) {
 	if frequency == 0 && source != "" {
 		return
 	}
-	term := queryTerm{text: text, source: source, weight: weight}
+	term := queryTerm{text: text, source: source, weight: weight, common: commonness(text)}
 	if frequency > 0 {
 		term.rarity = rarity(frequency, r.index.size)
 	}

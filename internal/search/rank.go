@@ -31,11 +31,11 @@ type ranking struct {
 	terms            []queryTerm
 	termAt           map[string]int
 	previous         []byte // the last word
-	stops            int    // the number of stop words
 	required         []string
 	named, mentioned []int32
 
 	mass, known float32   // the weight of the query's own terms: of all, and of those in the catalog
+	scale       float32   // falls with the query's length, since a long query matches much by accident
 	lexical     []float32 // by document
 	similarity  []float32 // by document; empty when ranking is lexical only
 	mean        float32   // of similarity
@@ -49,7 +49,7 @@ func (x *Index) rank(ctx context.Context, q Query, syntax bool) *ranking {
 	if r == nil {
 		r = &ranking{termAt: map[string]int{}}
 	}
-	r.index, r.allow, r.limit = x, q.Allow, min(q.Limit, x.size)
+	r.index, r.allow, r.limit = x, q.Allow, min(q.Limit, MaxLimit)
 	if r.limit <= 0 {
 		r.limit = DefaultLimit
 	}
@@ -82,11 +82,12 @@ func (r *ranking) matchTerms() {
 	clear(r.lexical)
 	for _, t := range r.terms {
 		if t.source == "" {
-			weight := t.weight * commonness(t.text)
+			weight := t.weight * t.common
 			r.mass += weight
 			r.known += weight * t.rarity
 		}
 	}
+	r.scale = float32(math.Pow(float64(r.known+lengthSlack), -lengthPower))
 	for _, t := range r.terms {
 		w, scores := r.weigh(t), r.lexical
 		for _, s := range r.index.segments {
@@ -104,10 +105,9 @@ func (w termWeights) of(p posting) float32 {
 	return w.bm25*p.bm25 + w.name*p.name + w.summary*p.summary
 }
 
-// weigh scales a term by the query's length, since a long query matches much by accident.
 func (r *ranking) weigh(t queryTerm) termWeights {
-	weight := t.weight * pow(r.known+lengthSlack, -lengthPower)
-	rare := weight * t.rarity * commonness(t.text)
+	weight := t.weight * r.scale
+	rare := weight * t.rarity * t.common
 	return termWeights{bm25: bm25Weight * rare, name: nameWeight * weight, summary: summaryWeight * rare}
 }
 
@@ -115,7 +115,18 @@ func (r *ranking) score(doc int32) float32 {
 	if len(r.similarity) == 0 {
 		return r.lexical[doc]
 	}
-	return r.lexical[doc]*lexicalShare + similarityWeight*(r.similarity[doc]-r.mean)
+	return r.lexicalPoints(r.lexical[doc]) + r.meaningPoints(doc)
+}
+
+func (r *ranking) lexicalPoints(points float32) float32 {
+	if len(r.similarity) == 0 {
+		return points
+	}
+	return points * lexicalShare
+}
+
+func (r *ranking) meaningPoints(doc int32) float32 {
+	return similarityWeight * (r.similarity[doc] - r.mean)
 }
 
 // pickBest fills r.best with the highest scores that the caller allows.
@@ -207,5 +218,3 @@ func (r *ranking) hits() []Hit {
 	}
 	return hits
 }
-
-func pow(x, y float32) float32 { return float32(math.Pow(float64(x), float64(y))) }

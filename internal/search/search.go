@@ -12,6 +12,8 @@ import "encoding/json"
 const (
 	// DefaultLimit is the number of hits for a query that sets no limit.
 	DefaultLimit = 5
+	// MaxLimit is the most hits that a ranked query returns.
+	MaxLimit = 1000
 	// MaxQueryBytes is how much of a query is read: its head and its tail.
 	MaxQueryBytes = 4096
 	// MaxFieldBytes is how much of a description, or of a schema's text, is indexed.

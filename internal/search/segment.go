@@ -34,6 +34,7 @@ type segment struct {
 	stems    map[string]string  // of every word seen, so that queries rarely run the stemmer
 	postings map[string][]posting
 	average  [fieldCount]float32 // field lengths
+	acronyms map[string][]string
 	vocabulary
 	vectors *vectorSet
 }
@@ -47,6 +48,7 @@ type occurrence struct {
 // A builder gathers the terms of a segment.
 type builder struct {
 	splitter analysis.Splitter
+	phrases  phrasebook
 	words    map[string]int32 // word to term
 	ids      map[string]int32 // stem to term
 	terms    []string
@@ -60,7 +62,7 @@ type builder struct {
 // newSegment indexes docs. Statistics include base, so that the scores of the two are comparable.
 func newSegment(docs []Document, base *Index) *segment {
 	s := &segment{first: base.size, byName: make(map[string][]int32, len(docs))}
-	b := &builder{words: map[string]int32{}, ids: map[string]int32{}}
+	b := &builder{words: map[string]int32{}, ids: map[string]int32{}, phrases: phrasebook{counts: map[phrase]int32{}}}
 	b.learnWords(docs)
 	for i, doc := range docs {
 		s.names = append(s.names, doc.Name)
@@ -80,6 +82,7 @@ func newSegment(docs []Document, base *Index) *segment {
 	for word, term := range b.words {
 		s.stems[word] = b.terms[term]
 	}
+	s.acronyms = b.phrases.acronyms(b.terms)
 	s.vocabulary = newVocabulary(s.stems, s.postings)
 	return s
 }
@@ -121,8 +124,10 @@ func (b *builder) term(word []byte) int32 {
 func (b *builder) addDocument(doc Document) {
 	var lengths [fieldCount]float32
 	for field, text := range fieldTexts(doc) {
+		b.phrases.interrupt()
 		b.splitter.Split(analysis.Cut(text, MaxFieldBytes), func(word []byte, kind analysis.Kind) {
 			if analysis.IsStop(word) {
+				b.phrases.interrupt()
 				return
 			}
 			if kind == analysis.Joined {
@@ -130,7 +135,13 @@ func (b *builder) addDocument(doc Document) {
 				return
 			}
 			lengths[field]++
-			b.count(b.term(word), field)
+			term := b.term(word)
+			b.count(term, field)
+			if kind == analysis.Word && field <= summaryField && isLatin(b.terms[term]) {
+				b.phrases.add(term)
+			} else {
+				b.phrases.interrupt()
+			}
 			if field <= serverField && kind == analysis.Word {
 				b.countCompound(word)
 			}
@@ -231,8 +242,8 @@ func (o occurrence) shares(rarity float32) (name, summary float32) {
 // rarity is inverse document frequency scaled to at most 1, so that it compares between catalogs.
 // A small catalog is padded, or its every word would look common.
 func rarity(frequency, size int) float32 {
-	n := float64(size) + float64(catalogPadding)
-	return float32(math.Log((n+1)/(float64(frequency)+float64(dfSlack))) / math.Log((n+1)/(1+float64(dfSlack))))
+	n := float64(size) + catalogPadding
+	return float32(math.Log((n+1)/(float64(frequency)+dfSlack)) / math.Log((n+1)/(1+dfSlack)))
 }
 
 func sqrt(x float32) float32 { return float32(math.Sqrt(float64(x))) }

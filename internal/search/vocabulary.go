@@ -9,6 +9,7 @@ const (
 	shortestTypo   = 5 // shorter words are one slip away from too many others
 	shortestPrefix = 4
 	maxRelatives   = 4
+	neighbours     = 12 // terms looked at on either side, for relatives
 )
 
 // A vocabulary finds the terms that a query word nearly is.
@@ -55,10 +56,10 @@ func (v *vocabulary) appendRelatives(found []string, term string) []string {
 	if len(term) < shortestPrefix {
 		return found
 	}
-	at, _ := slices.BinarySearch(v.terms, term[:shortestPrefix])
-	for _, other := range v.terms[at:] {
+	at, _ := slices.BinarySearch(v.terms, term)
+	for _, other := range v.terms[max(at-neighbours, 0):min(at+neighbours, len(v.terms))] {
 		if !strings.HasPrefix(other, term[:shortestPrefix]) || len(found) >= maxRelatives {
-			break
+			continue
 		}
 		shared, shorter := sharedPrefix(term, other), min(len(term), len(other))
 		if other != term && (shared == shorter || shared > shortestPrefix && shared >= shorter-1) {
@@ -121,5 +122,5 @@ func isLatin(word string) bool {
 			return false
 		}
 	}
-	return true
+	return word != ""
 }

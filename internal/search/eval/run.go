@@ -106,13 +106,13 @@ func judge(q Query, hits, suggested []search.Hit, passed bool) (o outcome) {
 	if len(q.Relevant) == 0 {
 		o.Negatives, o.False = 1, share(passed)
 		if len(suggested) > 0 {
-			o.gateScore = suggested[0].Score
+			o.gateScore = search.Confidence(suggested)
 		}
 		return o
 	}
 	o.Requests = 1
 	if slices.ContainsFunc(suggested, relevant) {
-		o.Kept, o.gateScore = share(passed), suggested[0].Score
+		o.Kept, o.gateScore = share(passed), search.Confidence(suggested)
 	}
 	if first := slices.IndexFunc(hits, relevant); first >= 0 {
 		o.Hit1, o.Hit3, o.Hit5 = share(first < 1), share(first < 3), share(first < 5)
