@@ -23,12 +23,12 @@ type calibration struct {
 
 var (
 	lexicalCalibration = calibration{
-		needBias: -10.97, needPoints: 4.54, needKnown: 2.85,
-		rightBias: -5.36, rightShare: 0.6, rightPoints: 2.35,
+		needBias: -11.08, needPoints: 4.6, needKnown: 2.81,
+		rightBias: -5.39, rightShare: 0.6, rightPoints: 2.36,
 	}
 	fusedCalibration = calibration{
-		needBias: -9.39, needPoints: 5.01, needKnown: 1.05, needChatter: -8.68, needTopical: 8.14,
-		rightBias: -1.28, rightShare: 0.98, rightPoints: 0.84,
+		needBias: -9.75, needPoints: 5.11, needKnown: 0.81, needChatter: -8.77, needTopical: 7.45,
+		rightBias: -2.3, rightShare: 0.99, rightPoints: 1.25,
 	}
 )
 

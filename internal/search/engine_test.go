@@ -131,7 +131,7 @@ func TestOnlyNewTextsAreEmbeddedAfterARestart(t *testing.T) {
 	second := startEngine(t, api.config(dir))
 	x := second.Index(append(catalog(), Document{Name: "Novel"}))
 	await(t, second, idle)
-	if got, want := api.texts.Load(), int64(len(smallTalk)+1); got != want {
+	if got, want := api.texts.Load(), int64(len(smallTalk)+2); got != want { // a name and a text
 		t.Errorf("embedded %d texts, want %d", got, want)
 	}
 	wantFirst(t, x, "umbrella", "mcp__meteo__forecast")
@@ -146,7 +146,7 @@ func TestSupersededIndexIsNotEmbedded(t *testing.T) {
 	e.NamedIndex("skills", old[:3])
 	e.Index(old[:2])
 	api.hold.Unlock()
-	if s := await(t, e, idle); s.Embedded != 5 || api.texts.Load() != int64(len(smallTalk)+5) {
+	if s := await(t, e, idle); s.Embedded != 5 || api.texts.Load() != int64(len(smallTalk)+2*5) {
 		t.Errorf("embedded %d texts; status %+v", api.texts.Load(), s)
 	}
 }

@@ -1,11 +1,13 @@
 package search
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"log/slog"
 	"slices"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -116,7 +118,7 @@ func (r *ranking) matchMeaning(ctx context.Context, text string) {
 	}
 	limited, cancel := context.WithTimeout(ctx, QueryTimeout)
 	defer cancel()
-	vectors, err := m.embed(limited, embedding.Query, []string{clip(text, maxMeaningBytes)})
+	vectors, err := m.embed(limited, embedding.Query, []string{clip(withoutLiterals(text), maxMeaningBytes)})
 	if err != nil {
 		if ctx.Err() == nil {
 			m.pausedUntil.Store(time.Now().Add(failurePause).UnixNano())
@@ -148,6 +150,15 @@ func (r *ranking) matchMeaning(ctx context.Context, text string) {
 	matrix.Multiply(chatter[:], 0, &r.vector, &m.chatter, nil)
 	m.rescale(chatter[:])
 	r.chatter = slices.Max(chatter[:])
+}
+
+// withoutLiterals puts what they are in the place of addresses and paths, which cost a model many tokens and tell it little.
+func withoutLiterals(text string) string {
+	fields := strings.Fields(text)
+	for i, field := range fields {
+		fields[i] = cmp.Or(literalMeaning(field), field)
+	}
+	return strings.Join(fields, " ")
 }
 
 // mostlyLatin reports whether an English model stands a chance with text.

@@ -50,7 +50,7 @@ func (r *ranking) parse(text string, syntax bool) {
 
 // literalMeaning says in words what an address or a path is. Its own words are mostly data.
 func literalMeaning(field string) string {
-	if !strings.ContainsAny(field, `./\`) {
+	if !strings.ContainsAny(field, `./\`) || strings.ContainsFunc(field, analysis.IsUnspaced) { // then field may be a whole sentence
 		return ""
 	}
 	field = strings.TrimRight(strings.TrimLeft(field, "\"'`(<["), "\"'`)>].,;:!?")

@@ -25,43 +25,51 @@ type vectorSet struct {
 	ready    atomic.Pointer[matrix.Weights]
 	embedded atomic.Int64
 
-	texts   []string
-	missing []int // rows
-	partial *matrix.Weights
+	passages []passage // by row
+	missing  []int     // rows
+	partial  *matrix.Weights
 }
 
+// A passage is what one vector is made from. A name is also embedded alone and
+// blended in, or a long description would drown it.
+type passage struct{ name, text string }
+
+func (p passage) key() string { return p.name + "\x00" + p.text }
+
 func newVectorSet(docs []Document) *vectorSet {
-	set := &vectorSet{size: len(docs), texts: make([]string, len(docs))}
+	set := &vectorSet{size: len(docs), passages: make([]passage, len(docs))}
 	var splitter analysis.Splitter
 	for i, doc := range docs {
-		set.texts[i] = embeddedText(&splitter, doc)
+		set.passages[i] = newPassage(&splitter, doc)
 		for _, example := range doc.Examples[:min(len(doc.Examples), MaxExamples)] {
 			if strings.TrimSpace(example) != "" {
-				set.texts, set.owners = append(set.texts, analysis.Cut(example, maxEmbeddedBytes)), append(set.owners, int32(i))
+				set.passages = append(set.passages, passage{text: analysis.Cut(example, maxEmbeddedBytes)})
+				set.owners = append(set.owners, int32(i))
 			}
 		}
 	}
 	return set
 }
 
-// embeddedText is what the model reads of a document: its name as words, then its hint and description.
-func embeddedText(splitter *analysis.Splitter, doc Document) string {
-	var text []byte
+// newPassage gives what the model reads of a document: its name as words, then its hint, description and schema.
+func newPassage(splitter *analysis.Splitter, doc Document) passage {
+	var words []string
 	splitter.Split(analysis.Cut(doc.Server+" "+bareName(doc), maxEmbeddedBytes), func(word []byte, kind analysis.Kind) {
 		if kind != analysis.Joined && kind != analysis.Bigram && string(word) != "mcp" && string(word) != "server" {
-			text = append(append(text, word...), ' ')
+			words = append(words, string(word))
 		}
 	})
-	about := strings.Fields(analysis.Cut(doc.Hint+" "+doc.Description, maxEmbeddedBytes))
-	return strings.TrimSpace(string(text)) + ": " + strings.Join(about, " ")
+	name := strings.Join(words, " ")
+	about := doc.Hint + " " + analysis.Cut(doc.Description, maxEmbeddedBytes/2) + " " + schemaText(doc.Schema)
+	return passage{name: name, text: name + ": " + strings.Join(strings.Fields(analysis.Cut(about, maxEmbeddedBytes)), " ")}
 }
 
 func (s *vectorSet) fillFromCache(m *model) {
 	s.partial = new(matrix.Weights)
-	s.partial.Reset(len(s.texts), m.dimensions)
+	s.partial.Reset(len(s.passages), m.dimensions)
 	vector := make([]float32, m.dimensions)
-	for row, text := range s.texts {
-		if m.cache != nil && m.cache.Get(text, vector) {
+	for row, p := range s.passages {
+		if m.cache != nil && m.cache.Get(p.key(), vector) {
 			s.partial.SetRow(row, vector)
 		} else {
 			s.missing = append(s.missing, row)
@@ -75,18 +83,28 @@ func (s *vectorSet) embedBatch(ctx context.Context, m *model) error {
 		s.fillFromCache(m)
 		return nil
 	}
-	rows := s.missing[:min(len(s.missing), m.info.Batch)]
-	texts := make([]string, len(rows))
-	for i, row := range rows {
-		texts[i] = s.texts[row]
+	rows := s.missing[:min(len(s.missing), max(m.info.Batch/2, 1))]
+	var texts []string
+	for _, row := range rows {
+		texts = append(texts, s.passages[row].text)
+		if name := s.passages[row].name; name != "" {
+			texts = append(texts, name)
+		}
 	}
 	vectors, err := m.embed(ctx, embedding.Document, texts)
 	if err != nil {
 		return err
 	}
-	for i, row := range rows {
-		s.partial.SetRow(row, vectors[i])
-		m.remember(texts[i], vectors[i])
+	for _, row := range rows {
+		p, vector := s.passages[row], vectors[0]
+		if vectors = vectors[1:]; p.name != "" {
+			for i, v := range vectors[0] {
+				vector[i] += nameBlend * (v - vector[i])
+			}
+			vectors = vectors[1:]
+		}
+		s.partial.SetRow(row, vector)
+		m.remember(p.key(), vector)
 	}
 	s.missing = s.missing[len(rows):]
 	s.publish()
@@ -96,7 +114,7 @@ func (s *vectorSet) embedBatch(ctx context.Context, m *model) error {
 func (s *vectorSet) publish() {
 	s.embedded.Store(int64(max(s.size-len(s.missing), 0)))
 	if len(s.missing) == 0 {
-		s.texts = nil
+		s.passages = nil
 		s.ready.Store(s.partial)
 	}
 }

@@ -42,8 +42,9 @@ const (
 	summaryWeight    = 5.5
 	lengthSlack      = 2.7 // lexical points are divided by (query weight + lengthSlack)^lengthPower
 	lengthPower      = 0.42
-	lexicalShare     = 0.5 // of the lexical points, when there are vectors
-	similarityWeight = 13
+	lexicalShare     = 0.55 // of the lexical points, when there are vectors
+	similarityWeight = 14
+	nameBlend        = 0.2 // the name's own share of a document's vector
 )
 
 // commonness lowers the weight of words that are ordinary in English.

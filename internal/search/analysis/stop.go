@@ -27,7 +27,7 @@ func IsFraming(stem string) bool {
 	switch stem {
 	case "want", "need", "like", "help", "tell", "give", "know", "let", "wish", "tri", "use", "provid", "assist", "abl",
 		"possibl", "interest", "wonder", "curious", "specif", "tool", "thing", "someth", "anyth", "way", "more", "much",
-		"mani", "good", "great", "well", "sure", "think", "go", "see", "given", "follow", "base", "includ", "regard":
+		"mani", "good", "great", "well", "sure", "think", "go", "see", "given", "follow", "base", "regard":
 		return true
 	}
 	return false

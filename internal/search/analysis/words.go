@@ -153,6 +153,9 @@ func classify(r rune) class {
 	return other
 }
 
+// IsUnspaced reports whether r is of a script that is written without spaces.
+func IsUnspaced(r rune) bool { return r >= utf8.RuneSelf && classify(r) == unspaced }
+
 // appendFolded appends r in lower case, without the accents of Latin, Greek and Cyrillic.
 func appendFolded(buf []byte, r rune) []byte {
 	r = unicode.ToLower(r)

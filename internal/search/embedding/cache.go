@@ -82,7 +82,7 @@ func (c *Cache) Get(text string, vector []float32) bool {
 	return true
 }
 
-// Put stores the unit vector of text.
+// Put stores the vector of text, whose values are from -1 to 1.
 func (c *Cache) Put(text string, vector []float32) error {
 	key := keyOf(text)
 	record := append(make([]byte, 0, c.record), key[:]...)
