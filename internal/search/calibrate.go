@@ -4,7 +4,7 @@ import "math"
 
 const (
 	// DefaultStrictness lets about 1 in 20 messages that need no tool through the gate.
-	DefaultStrictness = 0.47
+	DefaultStrictness = 0.48
 	// gateDepth is how many hits the gate counts on, which is how many prefetch attaches.
 	gateDepth = 3
 	// leastSuggested is the score under which a hit is not worth its tokens.
@@ -27,8 +27,8 @@ var (
 		rightBias: -5.39, rightShare: 0.6, rightPoints: 2.36,
 	}
 	fusedCalibration = calibration{
-		needBias: -9.75, needPoints: 5.11, needKnown: 0.81, needChatter: -8.77, needTopical: 7.45,
-		rightBias: -2.3, rightShare: 0.99, rightPoints: 1.25,
+		needBias: -9.02, needPoints: 4.62, needKnown: 1.16, needChatter: -9.04, needTopical: 7.86,
+		rightBias: -3.2, rightShare: 0.68, rightPoints: 1.47,
 	}
 )
 
@@ -41,17 +41,22 @@ func (r *ranking) calibrate() {
 	if len(r.similarity) > 0 {
 		c = &fusedCalibration
 	}
-	top, rivals := float64(r.best[0].score), 0.0
-	for _, rival := range r.best[:min(len(r.best), shortlist)] { // not all, or the limit would change the scores
-		rivals += math.Exp(float64(rival.score) - top)
-	}
-	total := top + math.Log(rivals)
+	top, total := float64(r.best[0].score), r.logTotal()
 	need := logistic(c.needBias + c.needPoints*math.Log1p(top) + c.needKnown*float64(r.known/(r.mass+0.5)) +
 		c.needChatter*float64(r.chatter) + c.needTopical*float64(r.mean))
 	for i := range r.best {
 		points := float64(r.best[i].score)
 		r.best[i].chance = need * logistic(c.rightBias+c.rightShare*(points-total)+c.rightPoints*math.Log1p(points))
 	}
+}
+
+// logTotal is the logarithm of the shortlist's summed odds. Counting more would let the limit change the scores.
+func (r *ranking) logTotal() float64 {
+	top, odds := float64(r.best[0].score), 0.0
+	for _, c := range r.best[:min(len(r.best), shortlist)] {
+		odds += math.Exp(float64(c.score) - top)
+	}
+	return top + math.Log(odds)
 }
 
 // Confidence is the chance that one of the first three hits is right, which is

@@ -40,7 +40,7 @@ func (x *Index) Explain(ctx context.Context, q Query, doc int) string {
 
 func (r *ranking) explainTerms(doc int32) []string {
 	const shown = 8
-	points := func(t queryTerm) float32 { return r.lexicalPoints(r.weigh(t).of(r.index.posting(t.text, doc))) }
+	points := func(t queryTerm) float32 { return r.lexicalFactor(doc) * r.weigh(t).of(r.index.posting(t.text, doc)) }
 	terms := slices.Clone(r.terms)
 	slices.SortStableFunc(terms, func(a, b queryTerm) int { return cmp.Compare(points(b), points(a)) })
 	var matched, missed, lines []string

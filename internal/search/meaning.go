@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"math"
 	"slices"
 	"strings"
 	"sync"
@@ -129,27 +130,47 @@ func (r *ranking) matchMeaning(ctx context.Context, text string) {
 	if m.pausedUntil.Swap(0) != 0 {
 		r.index.engine.report(nil)
 	}
-	r.vector.Set(vectors[0], 1, m.dimensions, m.dimensions)
-	for _, s := range r.index.segments {
-		set := s.vectors
-		r.similarity = slices.Grow(r.similarity, set.size+len(set.owners))
-		rows := r.similarity[s.first : s.first+set.size+len(set.owners)]
-		matrix.Multiply(rows, 0, &r.vector, set.ready.Load(), nil)
-		for i, owner := range set.owners {
-			rows[owner] = max(rows[owner], rows[set.size+i])
-		}
-		r.similarity = r.similarity[:s.first+set.size]
-	}
-	m.rescale(r.similarity)
-	for _, s := range r.similarity {
-		r.mean += s
-	}
-	r.mean /= float32(len(r.similarity)) + catalogPadding
+	r.model = m
+	r.similarity, r.mean = r.similarTo(vectors[0], r.similarity)
 
 	var chatter [len(smallTalk)]float32
 	matrix.Multiply(chatter[:], 0, &r.vector, &m.chatter, nil)
 	m.rescale(chatter[:])
 	r.chatter = slices.Max(chatter[:])
+}
+
+// similarTo appends each document's similarity to vector, or that of its nearest example. It leaves vector in r.vector.
+func (r *ranking) similarTo(vector, similarity []float32) (_ []float32, mean float32) {
+	r.vector.Set(vector, 1, len(vector), len(vector))
+	for _, s := range r.index.segments {
+		set := s.vectors
+		similarity = slices.Grow(similarity, set.size+len(set.owners))
+		rows := similarity[s.first : s.first+set.size+len(set.owners)]
+		matrix.Multiply(rows, 0, &r.vector, set.ready.Load(), nil)
+		for i, owner := range set.owners {
+			rows[owner] = max(rows[owner], rows[set.size+i])
+		}
+		similarity = similarity[:s.first+set.size]
+	}
+	r.model.rescale(similarity)
+	for _, s := range similarity {
+		mean += s
+	}
+	return similarity, mean / (float32(len(similarity)) + catalogPadding)
+}
+
+// feedBack raises the documents that resemble the best so far, which speak the catalog's language better than the query does.
+func (r *ranking) feedBack() {
+	centre, total := make([]float32, r.model.dimensions), r.logTotal()
+	for _, c := range r.best[:min(len(r.best), shortlist)] {
+		s := r.index.segmentOf(int(c.doc))
+		s.vectors.ready.Load().AddRow(centre, int(c.doc)-s.first, float32(math.Exp(float64(c.score)-total)))
+	}
+	var mean float32
+	r.resemblance, mean = r.similarTo(centre, r.resemblance)
+	for doc, s := range r.resemblance {
+		r.similarity[doc] += feedbackWeight * (s - mean)
+	}
 }
 
 // withoutLiterals puts what they are in the place of addresses and paths, which cost a model many tokens and tell it little.

@@ -40,6 +40,8 @@ type ranking struct {
 	similarity  []float32 // by document; empty when ranking is lexical only
 	mean        float32   // of similarity
 	chatter     float32   // the similarity to small talk
+	resemblance []float32 // to the best, by document
+	model       *model    // nil when ranking is lexical only
 	vector      matrix.Input
 	best        []candidate
 }
@@ -61,6 +63,10 @@ func (x *Index) rank(ctx context.Context, q Query, syntax bool) *ranking {
 		r.matchMeaning(ctx, text)
 	}
 	r.pickBest()
+	if r.model != nil && len(r.best) > 0 {
+		r.feedBack()
+		r.pickBest()
+	}
 	r.calibrate()
 	r.placeNamed()
 	return r
@@ -70,7 +76,7 @@ func (r *ranking) release() {
 	pool := &r.index.engine.rankings
 	clear(r.termAt)
 	*r = ranking{
-		splitter: r.splitter, vector: r.vector, termAt: r.termAt, terms: r.terms[:0], previous: r.previous[:0], required: r.required[:0],
+		splitter: r.splitter, vector: r.vector, resemblance: r.resemblance[:0], termAt: r.termAt, terms: r.terms[:0], previous: r.previous[:0], required: r.required[:0],
 		named: r.named[:0], mentioned: r.mentioned[:0], lexical: r.lexical[:0], similarity: r.similarity[:0], best: r.best[:0],
 	}
 	pool.Put(r)
@@ -115,14 +121,15 @@ func (r *ranking) score(doc int32) float32 {
 	if len(r.similarity) == 0 {
 		return r.lexical[doc]
 	}
-	return r.lexicalPoints(r.lexical[doc]) + r.meaningPoints(doc)
+	return r.lexical[doc]*r.lexicalFactor(doc) + r.meaningPoints(doc)
 }
 
-func (r *ranking) lexicalPoints(points float32) float32 {
+// lexicalFactor is how much of its lexical points a document keeps. Beside a model, a weak match is mostly noise.
+func (r *ranking) lexicalFactor(doc int32) float32 {
 	if len(r.similarity) == 0 {
-		return points
+		return 1
 	}
-	return points * lexicalShare
+	return lexicalShare * sqrt(sqrt(r.lexical[doc]/strongMatch))
 }
 
 func (r *ranking) meaningPoints(doc int32) float32 {
@@ -131,6 +138,7 @@ func (r *ranking) meaningPoints(doc int32) float32 {
 
 // pickBest fills r.best with the highest scores that the caller allows.
 func (r *ranking) pickBest() {
+	r.best = r.best[:0]
 	size, floor := max(shortlist, r.limit), float32(0)
 	for i, score := range r.lexical {
 		doc := int32(i)

@@ -42,8 +42,10 @@ const (
 	summaryWeight    = 5.5
 	lengthSlack      = 2.7 // lexical points are divided by (query weight + lengthSlack)^lengthPower
 	lengthPower      = 0.42
-	lexicalShare     = 0.55 // of the lexical points, when there are vectors
-	similarityWeight = 14
+	lexicalShare     = 0.5 // of a strong match's lexical points, when there are vectors
+	strongMatch      = 10
+	feedbackWeight   = 0.2 // of resemblance to the best documents, against 1 for the query
+	similarityWeight = 13
 	nameBlend        = 0.2 // the name's own share of a document's vector
 )
 

@@ -43,6 +43,15 @@ func (w *Weights) SetRow(row int, values []float32) {
 	}
 }
 
+// AddRow adds one row, times factor, to values.
+func (w *Weights) AddRow(values []float32, row int, factor float32) {
+	factor *= w.scales[row]
+	at := row/tileCols*tileCols*w.pairs*2 + row%tileCols*2
+	for i := range values {
+		values[i] += factor * float32(w.data[at+i/2*2*tileCols+i%2])
+	}
+}
+
 // Input is the left-hand side of a product.
 type Input struct {
 	rows, pairs int

@@ -32,6 +32,10 @@ func TestMultiplyMatchesFloats(t *testing.T) {
 				t.Fatalf("%d×%d×%d at %d: got %v, want %v", rows, width, cols, at, got, want)
 			}
 		}
+		last := slices.Clone(right[(cols-1)*width:])
+		if w.AddRow(last, cols-1, -1); Dot(last, last) > 1e-3 {
+			t.Fatalf("width %d: a row less itself is %v", width, last)
+		}
 		var fast, portable [tileRows * tileCols]int32
 		tile(&fast, in.data, w.data, w.pairs)
 		portableTile(&portable, in.data, w.data, w.pairs)
