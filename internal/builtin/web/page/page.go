@@ -1,0 +1,148 @@
+// Package page turns a fetched document into text for a model, and picks the
+// parts of a long one.
+package page
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"fmt"
+	"io"
+	"mime"
+	"net/http"
+	"net/url"
+	"slices"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/JohannesKaufmann/html-to-markdown/v2/converter"
+	"github.com/JohannesKaufmann/html-to-markdown/v2/plugin/base"
+	"github.com/JohannesKaufmann/html-to-markdown/v2/plugin/commonmark"
+	"github.com/JohannesKaufmann/html-to-markdown/v2/plugin/strikethrough"
+	"github.com/JohannesKaufmann/html-to-markdown/v2/plugin/table"
+	"golang.org/x/net/html"
+	"golang.org/x/net/html/charset"
+
+	"github.com/toolyard/toolyard/internal/builtin/file/pdftext"
+	"github.com/toolyard/toolyard/internal/builtin/file/textfile"
+)
+
+const (
+	maxPDFBytes = 2 << 20
+	// maxSpanDigits bounds colspan and rowspan, which the converter fills out cell by cell.
+	maxSpanDigits = 2
+)
+
+// Text returns HTML as Markdown, a PDF as its text, and other text as it is.
+func Text(ctx context.Context, body []byte, contentType string, from *url.URL) (string, error) {
+	if pdftext.Is(body) {
+		return pdftext.All(ctx, body, maxPDFBytes)
+	}
+	kind, params, _ := mime.ParseMediaType(contentType)
+	if kind == "" {
+		kind, _, _ = strings.Cut(http.DetectContentType(body), ";")
+	}
+	enc, isText := textfile.Detect(body, true)
+	if !isText && !strings.HasPrefix(strings.ToLower(params["charset"]), "utf-16") {
+		return "", fmt.Errorf("it is binary data (%s), which cannot be shown; download it with a command", kind)
+	}
+	// A byte order mark decides; then the header; then valid UTF-8; then a meta tag; then a guess.
+	decoded := enc.Reader(bytes.NewReader(body))
+	if _, marked := textfile.Marked(body); !marked {
+		if named, name, certain := charset.DetermineEncoding(body, contentType); certain || name != "windows-1252" && !utf8.Valid(body) {
+			decoded = named.NewDecoder().Reader(bytes.NewReader(body))
+		}
+	}
+	if kind == "text/html" || kind == "application/xhtml+xml" {
+		return markdown(ctx, decoded, from)
+	}
+	text, err := io.ReadAll(decoded)
+	return textfile.LF(string(text)), err
+}
+
+func markdown(ctx context.Context, r io.Reader, from *url.URL) (string, error) {
+	doc, err := html.Parse(r)
+	if err != nil {
+		return "", fmt.Errorf("its HTML cannot be read: %w", err)
+	}
+	var title string
+	var mains []*html.Node
+	for n := range doc.Descendants() {
+		switch {
+		case n.Type != html.ElementNode || n.Namespace != "":
+		case n.Data == "title" && title == "" && n.FirstChild != nil:
+			title = strings.Join(strings.Fields(n.FirstChild.Data), " ")
+		case n.Data == "base":
+			if u, err := from.Parse(attribute(n, "href")); err == nil {
+				from = u
+			}
+		case (n.Data == "main" || attribute(n, "role") == "main") && n.FirstChild != nil:
+			mains = append(mains, n)
+		}
+	}
+	if len(mains) == 1 {
+		doc = mains[0]
+	}
+	prune(doc, from, len(mains) == 1)
+	conv := converter.NewConverter(converter.WithPlugins(
+		base.NewBasePlugin(), commonmark.NewCommonmarkPlugin(), strikethrough.NewStrikethroughPlugin(),
+		table.NewTablePlugin(table.WithCellPaddingBehavior(table.CellPaddingBehaviorMinimal), table.WithHeaderPromotion(true)),
+	))
+	out, err := conv.ConvertNode(doc, converter.WithContext(ctx))
+	text := string(out)
+	if title != "" && text != "" && !strings.HasPrefix(text, "# "+title) {
+		text = "Title: " + title + "\n\n" + text
+	}
+	return text, err
+}
+
+// prune removes what surrounds a page's content or is hidden from its readers,
+// and makes links absolute. It goes by markup alone: guessing at the article
+// from text density loses the code and tables of reference pages.
+func prune(parent *html.Node, from *url.URL, inContent bool) {
+	for _, n := range slices.Collect(parent.ChildNodes()) {
+		if n.Type != html.ElementNode {
+			continue
+		}
+		if isClutter(n, inContent) {
+			parent.RemoveChild(n)
+			continue
+		}
+		for i, a := range n.Attr {
+			switch a.Key {
+			case "href", "src":
+				n.Attr[i].Val = ""
+				if u, err := from.Parse(strings.TrimSpace(a.Val)); err == nil && u.Scheme != "data" && u.Scheme != "javascript" {
+					n.Attr[i].Val = u.String()
+				}
+			case "colspan", "rowspan":
+				if len(a.Val) > maxSpanDigits {
+					n.Attr[i].Val = "1"
+				}
+			}
+		}
+		prune(n, from, inContent || n.Data == "article" || n.Data == "section")
+	}
+}
+
+func isClutter(n *html.Node, inContent bool) bool {
+	switch cmp.Or(attribute(n, "role"), n.Data) {
+	case "nav", "navigation", "banner", "contentinfo", "search", "dialog", "svg", "template", "select":
+		return true
+	case "footer", "aside", "complementary":
+		return !inContent
+	case "html", "body", "tabpanel": // hidden only until a script runs
+		return false
+	}
+	hidden := slices.ContainsFunc(n.Attr, func(a html.Attribute) bool { return a.Key == "hidden" && a.Val != "until-found" })
+	return hidden || strings.Contains(strings.ReplaceAll(attribute(n, "style"), " ", ""), "display:none")
+}
+
+func attribute(n *html.Node, key string) string {
+	for _, a := range n.Attr {
+		if a.Key == key {
+			return a.Val
+		}
+	}
+	return ""
+}
