@@ -87,7 +87,29 @@ func (j *judge) readCommand() *commandLine {
 	for _, r := range line.Redirects {
 		j.readRedirect(line, r, dirs, lost || moved)
 	}
+	line.distrustStaleFindings(moved)
 	return line
+}
+
+// distrustStaleFindings deals with a line that changes the files which its other
+// parts were judged by. The order is no help, since parts may run side by side.
+func (l *commandLine) distrustStaleFindings(moves bool) {
+	changers := 0
+	for _, part := range l.parts {
+		if part.effect == shell.Edits {
+			changers++
+		}
+	}
+	writes := slices.ContainsFunc(l.Redirects, func(r shell.Redirect) bool { return r.Write })
+	for i := range l.parts {
+		part := &l.parts[i]
+		others := writes || changers > 1 || changers == 1 && part.effect != shell.Edits
+		// A new file can join a glob as an option, or become git's configuration.
+		fragile := part.Name() == "git" || slices.ContainsFunc(part.Words, func(w shell.Word) bool { return w.Glob })
+		if others && fragile || moves && part.effect == shell.Reads && part.Name() != "cd" && len(part.paths) > 0 {
+			part.traced = false
+		}
+	}
 }
 
 func (j *judge) readRedirect(line *commandLine, r shell.Redirect, dirs []string, unsure bool) {

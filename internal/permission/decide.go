@@ -36,6 +36,8 @@ type Decision struct {
 	Bounds tool.Bounds
 }
 
+const leavesSandbox = "the command would run outside the sandbox"
+
 // judge is the state of one decision.
 type judge struct {
 	scope
@@ -71,6 +73,9 @@ func (p *Policy) Decide(req Request) Decision {
 	}
 	if !decided {
 		d = j.permitted()
+	}
+	if d.Verdict == tool.Ask && req.Access.LeavesSandbox && d.Reason != leavesSandbox {
+		d.Reason += ", and " + leavesSandbox // whoever approves must know
 	}
 	cannotAsk := j.mode == tool.ModeDontAsk || p.opts.Mode == tool.ModeDontAsk
 	if d.Verdict == tool.Ask && cannotAsk && !req.Spec.RequiresUserInteraction {
@@ -151,7 +156,7 @@ func (j *judge) alwaysAsked() (Decision, bool) {
 	case j.mode == tool.ModeBypass:
 		return Decision{}, false
 	case access.LeavesSandbox && j.req.Hook != tool.Allow:
-		return ask("the command would run outside the sandbox", "run it inside the sandbox, or use the bypassPermissions mode")
+		return ask(leavesSandbox, "run it inside the sandbox, or use the bypassPermissions mode")
 	}
 	for _, t := range j.targets() {
 		if t.write && (j.protected(t.resolved) || j.protected(t.given)) {

@@ -101,7 +101,7 @@ func (r *Rule) parse() error {
 
 func (r *Rule) parseSpecifier(specifier string) (err error) {
 	if host, ok := strings.CutPrefix(specifier, "domain:"); ok && r.family == fetchers {
-		if r.host = normalHost(strings.TrimSpace(host)); r.host == "" || strings.ContainsAny(r.host, "/ ") {
+		if r.host = normalHost(strings.TrimSpace(host)); r.host == "" || strings.ContainsAny(strings.TrimSpace(host), "/ ") {
 			return errors.New("expected a host alone, as in WebFetch(domain:example.com)")
 		}
 		return nil

@@ -166,8 +166,19 @@ func (s *Server) setHealth(status grpc_health_v1.HealthCheckResponse_ServingStat
 // Calls are still accepted while drain runs, so approvals can be answered. drain may be nil.
 func (s *Server) Serve(ctx context.Context, drain func(context.Context)) (err error) {
 	var running sync.WaitGroup
-	defer running.Wait()
-	defer s.Close()
+	defer func() {
+		// Even Stop can wait for a handler that ignores its context.
+		closed := make(chan struct{})
+		go func() {
+			defer close(closed)
+			s.Close()
+			running.Wait()
+		}()
+		select {
+		case <-closed:
+		case <-time.After(lastWords):
+		}
+	}()
 	failed := make(chan error, 2)
 	running.Go(func() { failed <- s.grpc.Serve(s.grpcListener) })
 	if s.http != nil {
@@ -218,13 +229,13 @@ func (s *Server) stop(ctx context.Context) {
 // Close stops at once, cutting off open calls.
 func (s *Server) Close() {
 	s.markDrained()
-	s.grpc.Stop()
 	if s.http != nil {
 		_ = s.http.Close()
 	}
 	if s.bridged != nil {
 		s.bridged.Stop()
 	}
+	s.grpc.Stop()
 	for _, listener := range []net.Listener{s.grpcListener, s.httpListener} {
 		if listener != nil {
 			_ = listener.Close() // already closed, if it was served

@@ -60,25 +60,36 @@ func (c Command) Forms() []string {
 
 // KnownStart is the command up to where it stops being known, if it does.
 func (c Command) KnownStart() (start string, open bool) {
-	i := slices.IndexFunc(c.Words, func(w Word) bool { return !w.Plain() })
-	if i < 0 || i == 0 && c.guessed {
+	words := c.normal()
+	i := slices.IndexFunc(words, func(w Word) bool { return !w.Plain() })
+	switch {
+	case i < 0, i == 0 && c.guessed:
 		return "", false
+	case i == 0:
+		return "", !quotedFolder.MatchString(words[0].Source)
 	}
-	if name := c.Words[0]; i == 0 && !name.Glob && strings.Contains(name.Text, "/") && plainName.MatchString(path.Base(name.Text)) {
-		return "", false // "$HOME/bin/lint" is lint wherever it lies
+	return join(append(words[:i], literal(words[i].Text[:words[i].known])), text), true
+}
+
+// normal is the command without its program's folder, and without the options
+// that git takes before a subcommand.
+func (c Command) normal() []Word {
+	words := slices.Clone(c.Words)
+	words[0].Text = path.Base(words[0].Text)
+	rest := words[1:]
+	for words[0].Text == "git" && len(rest) > 1 && strings.HasPrefix(rest[0].Text, "-") {
+		if slices.Contains([]string{"-C", "-c", "--git-dir", "--work-tree", "--namespace"}, rest[0].Text) {
+			rest = rest[1:]
+		}
+		rest = rest[1:]
 	}
-	words := append(slices.Clone(c.Words[:i]), literal(c.Words[i].Text[:c.Words[i].known]))
-	if i > 0 {
-		words[0].Text = path.Base(words[0].Text)
-	} else if strings.Contains(words[0].Text, "/") {
-		return "", true
-	}
-	return join(words, text), true
+	return append(words[:1], rest...)
 }
 
 var (
-	plainName = regexp.MustCompile(`^[\w.+-]+$`)
-	duration  = regexp.MustCompile(`^[0-9.]+[smhd]?$`)
+	// quotedFolder matches a name such as "$HOME/bin/lint", which is lint wherever it lies.
+	quotedFolder = regexp.MustCompile(`^"[^"@]*(/[\w.+-]+"|"[\w./+-]*/[\w.+-]+)$`)
+	duration     = regexp.MustCompile(`^[0-9.]+[smhd]?$`)
 	// wrappers run their arguments unchanged. The pattern takes the options that are known.
 	wrappers = map[string]*regexp.Regexp{
 		"timeout": regexp.MustCompile(`^((--foreground|--preserve-status|--verbose|-v|(-k ?|-s ?|--kill-after[= ]|--signal[= ])[\w.]+) )*[0-9.]+[smhd]? `),
@@ -169,21 +180,9 @@ func (s *Script) add(c Command, stdin *Word, at place) {
 }
 
 func (c Command) spell() []string {
-	spellings := []string{c.Source(), join(c.Words, source), join(c.Words, text)}
-	words := slices.Clone(c.Words)
-	words[0].Text = path.Base(words[0].Text)
-	spellings = append(spellings, join(words, text))
-	// git -C dir push is git push.
-	for words[0].Text == "git" && len(words) > 2 && strings.HasPrefix(words[1].Text, "-") {
-		n := 1
-		if slices.Contains([]string{"-C", "-c", "--git-dir", "--work-tree", "--namespace"}, words[1].Text) {
-			n = 2
-		}
-		if words = slices.Delete(words, 1, 1+n); len(words) < 3 || !strings.HasPrefix(words[1].Text, "-") {
-			spellings = append(spellings, join(words, text))
-		}
-	}
-	return spellings
+	short := slices.Clone(c.Words)
+	short[0].Text = path.Base(short[0].Text)
+	return []string{c.Source(), join(c.Words, source), join(c.Words, text), join(short, text), join(c.normal(), text)}
 }
 
 // addInner lists what c may run in its turn.

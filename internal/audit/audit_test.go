@@ -1,0 +1,87 @@
+package audit
+
+import (
+	"bytes"
+	"encoding/json"
+	"os"
+	"path/filepath"
+	"strings"
+	"sync"
+	"testing"
+
+	"go.opentelemetry.io/otel/trace"
+
+	"github.com/toolyard/toolyard/internal/tool"
+)
+
+func TestLinesArePrivateWholeAndBounded(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "audit.jsonl")
+	log, err := Open(path, Options{MaxBytes: 2000, Keep: 2})
+	if err != nil {
+		t.Fatal(err)
+	}
+	ctx := trace.ContextWithSpanContext(t.Context(), trace.NewSpanContext(trace.SpanContextConfig{TraceID: trace.TraceID{1}}))
+	var writers sync.WaitGroup
+	for range 100 {
+		writers.Go(func() {
+			log.Write(ctx, Record{Caller: "ann\n", Tool: "Bash", Input: []byte("{\n\"token\": \"hunter2\"}"), Decision: tool.Deny, Reason: "`x --password hunter2`", Status: tool.Denied})
+		})
+	}
+	writers.Wait()
+	files, _ := filepath.Glob(path + "*")
+	if err := log.Close(); err != nil || len(files) != 3 {
+		t.Fatalf("files = %q, %v", files, err)
+	}
+	for _, file := range files {
+		text, _ := os.ReadFile(file)
+		if info, _ := os.Stat(file); info.Mode().Perm() != 0o600 || len(text) == 0 || len(text) > 2000 || bytes.Contains(text, []byte("hunter2")) {
+			t.Errorf("%s has mode %v and holds %s", file, info.Mode(), text)
+		}
+		for text := range bytes.Lines(text) {
+			var got line
+			if err := json.Unmarshal(text, &got); err != nil || got.Caller != "ann\n" || got.Decision != "deny" || got.Status != "denied" || len(got.TraceID) != 32 {
+				t.Errorf("line %s: %v", text, err)
+			}
+		}
+	}
+}
+
+func TestSecretsAreRemoved(t *testing.T) {
+	const secret = "hunter2hunter2hunter2"
+	for _, input := range []string{
+		`{"Api-Key": "@"}`, `{"a": [{"credentials": {"x": ["@"]}, "b": 1}]}`, `{"command": "DB_PASSWORD='a @' run"}`, `{"command": "login --token @"}`,
+		`{"command": "curl -H \"Authorization: Basic @\" x"}`, `{"command": "curl -u me:@ x"}`, `{"url": "https://h/?access_token=@&a=b"}`,
+		`{"content": "key = ghp_@"}`, `{"content": "-----BEGIN RSA PRIVATE KEY-----\n@"}`, `{"content": "{\"secret\": \"@\"}"}`, `{"broken": token=@`,
+		`{"url": "postgres://me:@` + "\\u0040" + `db/x"}`, `{"a": "` + strings.Repeat("x", MaxStringBytes-15) + ` sk-@` + strings.Repeat(" y", 500) + `"}`,
+	} {
+		got := RedactJSON([]byte(strings.ReplaceAll(input, "@", secret)))
+		if !json.Valid(got) || bytes.Contains(got, []byte("hunt")) {
+			t.Errorf("%.80s became %.200s", input, got)
+		}
+	}
+	const plain = `{"max_tokens":12345678901234567890,"command":"grep -r token src && git log"}`
+	if got := RedactJSON([]byte(plain)); string(got) != plain {
+		t.Errorf("an input without secrets became %s", got)
+	}
+}
+
+func FuzzRedactJSON(f *testing.F) {
+	for _, seed := range []string{`{"token" : {"a":"\""}, "b":"\\"}`, `"`, `[` + strings.Repeat("1,", 100_000) + `1]`, `"` + strings.Repeat("é", 100_000) + `"`} {
+		f.Add([]byte(seed))
+	}
+	f.Fuzz(func(t *testing.T, input []byte) {
+		// Quoting can turn a byte into six.
+		if got := RedactJSON(input); len(input) > 0 && !json.Valid(got) || len(got) > 6*MaxInputBytes+40 {
+			t.Errorf("%.80q became %d bytes: %.80q", input, len(got), got)
+		}
+	})
+}
+
+func BenchmarkWrite(b *testing.B) {
+	log, _ := Open(filepath.Join(b.TempDir(), "audit.jsonl"), Options{})
+	defer func() { _ = log.Close() }()
+	r := Record{Caller: "ann", CallID: "c1", Tool: "Read", Input: []byte(`{"file_path":"/src/main.go","limit":100}`), Reason: "reading in the working directories needs no approval"}
+	for b.Loop() {
+		log.Write(b.Context(), r)
+	}
+}
