@@ -11,6 +11,7 @@ import (
 	"net/http"
 	"os"
 	"strings"
+	"time"
 
 	"github.com/google/jsonschema-go/jsonschema"
 
@@ -45,7 +46,8 @@ func newRead() tool.Tool {
 	spec := tool.Spec{
 		Name: "Read", Label: "Read file", Description: "Read a text file, image, notebook or PDF.",
 		Prompt: readPrompt, SearchHint: "open view show cat file contents",
-		ReadOnly: true, MaxInline: 4 * maxPageBytes, // repairing stray bytes can triple a page
+		ReadOnly: true, Timeout: time.Minute,
+		MaxInline: 4 * maxPageBytes, // repairing stray bytes can triple a page
 	}
 	return tool.New(spec, func(ctx context.Context, call tool.Call, in readInput) (tool.Result, error) {
 		t, err := reach(call, in.FilePath)

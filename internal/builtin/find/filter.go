@@ -27,6 +27,9 @@ func checkGlob(glob string) error {
 func matchGlob(glob, file string) bool {
 	if rest, ok := strings.CutPrefix(glob, "**/"); ok && !strings.Contains(rest, "/") && !strings.Contains(rest, "**") {
 		glob, file = rest, path.Base(file)
+		if ending, ok := strings.CutPrefix(glob, "*"); ok && !strings.ContainsAny(ending, `*?[{\`) {
+			return strings.HasSuffix(file, ending)
+		}
 	}
 	return doublestar.MatchUnvalidated(glob, file)
 }

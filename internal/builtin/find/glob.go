@@ -91,7 +91,7 @@ func newGlob() tool.Tool {
 			},
 			NewVisitor: func() func(walk.File) error {
 				return func(f walk.File) error {
-					found.add(finding{f.Path, f.Modified(), []string{name(f.Path)}})
+					found.add(finding{f.Path, f.Modified(), []string{f.Path}})
 					return nil
 				}
 			},
@@ -105,6 +105,9 @@ func newGlob() tool.Tool {
 			none += " To look in subfolders too, use **/ in the pattern."
 		}
 		lines, note := found.lines("", true)
+		for i, path := range lines {
+			lines[i] = name(path)
+		}
 		return report(lines, none, skipped, note), nil
 	})
 }

@@ -22,16 +22,21 @@ type finding struct {
 	lines    []string
 }
 
+// compare puts the newest first, and then goes by path.
+func compare(a, b finding) int {
+	return cmp.Or(b.modified.Compare(a.modified), strings.Compare(a.path, b.path))
+}
+
 // page collects findings from many workers, and keeps only those that could
-// fall in the lines asked for: the newest first, and then by path.
+// fall in the lines asked for.
 type page struct {
 	offset, limit int
 
 	mu       sync.Mutex
 	findings []finding
-	held     int    // lines in findings
-	total    int    // lines ever added
-	lastPath string // of the last finding that is needed, once enough are held
+	held     int      // lines in findings
+	total    int      // lines ever added
+	last     *finding // the last that is needed, once enough are held
 }
 
 func newPage(offset, limit int) *page {
@@ -47,21 +52,22 @@ func (p *page) needed() int { return p.offset + p.limit + 1 }
 func (p *page) add(f finding) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.findings = append(p.findings, f)
 	p.total += len(f.lines)
+	if p.last != nil && compare(f, *p.last) > 0 {
+		return
+	}
+	p.findings = append(p.findings, f)
 	if p.held += len(f.lines); p.held > 3*p.needed() {
 		p.trim()
 	}
 }
 
 func (p *page) trim() {
-	slices.SortFunc(p.findings, func(a, b finding) int {
-		return cmp.Or(b.modified.Compare(a.modified), strings.Compare(a.path, b.path))
-	})
+	slices.SortFunc(p.findings, compare)
 	p.held = 0
 	for i, f := range p.findings {
 		if p.held += len(f.lines); p.held >= p.needed() {
-			p.findings, p.lastPath = slices.Delete(p.findings, i+1, len(p.findings)), f.path
+			p.findings, p.last = slices.Delete(p.findings, i+1, len(p.findings)), new(f)
 			return
 		}
 	}
@@ -71,7 +77,7 @@ func (p *page) trim() {
 func (p *page) beyond(path string) bool {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	return p.lastPath != "" && path > p.lastPath
+	return p.last != nil && path > p.last.path
 }
 
 // lines returns the page, with separator between files if set, and a note on

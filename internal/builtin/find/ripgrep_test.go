@@ -123,8 +123,11 @@ func BenchmarkGrepAgainstRipgrep(b *testing.B) {
 	}
 }
 
-// Glob also reads each file's time to sort by it, which ripgrep is not asked to do.
+// Glob also reads each file's time to sort by it, which ripgrep does only in the last case.
 func BenchmarkGlobAgainstRipgrep(b *testing.B) {
 	b.Run("few", func(b *testing.B) { race(b, "Glob", `{"pattern":"**/*_amd64.s"}`, "--files", "-g", "*_amd64.s") })
 	b.Run("most", func(b *testing.B) { race(b, "Glob", `{"pattern":"**/*.go"}`, "--files", "-g", "*.go") })
+	b.Run("most-both-sorted", func(b *testing.B) {
+		race(b, "Glob", `{"pattern":"**/*.go"}`, "--files", "-g", "*.go", "--sortr=modified")
+	})
 }

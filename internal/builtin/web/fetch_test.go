@@ -151,3 +151,8 @@ func TestFetchIsJudgedByItsCanonicalHost(t *testing.T) {
 		}
 	}
 }
+
+func TestHugeTableBecomesText(t *testing.T) {
+	url, _ := serve(t, document("text/html", `<table><tr><td colspan=99999999 rowspan=99999999>wide<td>next</table>`))
+	check(t, localFetch(), page(url, ""), tool.OK, "wide\n\nnext")
+}

@@ -27,11 +27,7 @@ import (
 	"github.com/toolyard/toolyard/internal/builtin/file/textfile"
 )
 
-const (
-	maxPDFBytes = 2 << 20
-	// maxSpanDigits bounds colspan and rowspan, which the converter fills out cell by cell.
-	maxSpanDigits = 2
-)
+const maxPDFBytes = 2 << 20
 
 // Text returns HTML as Markdown, a PDF as its text, and other text as it is.
 func Text(ctx context.Context, body []byte, contentType string, from *url.URL) (string, error) {
@@ -84,6 +80,7 @@ func markdown(ctx context.Context, r io.Reader, from *url.URL) (string, error) {
 		doc = mains[0]
 	}
 	prune(doc, from, len(mains) == 1)
+	flattenHugeTables(doc)
 	conv := converter.NewConverter(converter.WithPlugins(
 		base.NewBasePlugin(), commonmark.NewCommonmarkPlugin(), strikethrough.NewStrikethroughPlugin(),
 		table.NewTablePlugin(table.WithCellPaddingBehavior(table.CellPaddingBehaviorMinimal), table.WithHeaderPromotion(true)),
@@ -109,15 +106,10 @@ func prune(parent *html.Node, from *url.URL, inContent bool) {
 			continue
 		}
 		for i, a := range n.Attr {
-			switch a.Key {
-			case "href", "src":
+			if a.Key == "href" || a.Key == "src" {
 				n.Attr[i].Val = ""
 				if u, err := from.Parse(strings.TrimSpace(a.Val)); err == nil && u.Scheme != "data" && u.Scheme != "javascript" {
 					n.Attr[i].Val = u.String()
-				}
-			case "colspan", "rowspan":
-				if len(a.Val) > maxSpanDigits {
-					n.Attr[i].Val = "1"
 				}
 			}
 		}
