@@ -94,7 +94,7 @@ func markdown(ctx context.Context, r io.Reader, from *url.URL) (string, error) {
 }
 
 // prune removes what surrounds a page's content or is hidden from its readers,
-// and makes links absolute. It goes by markup alone: guessing at the article
+// and makes links to other pages absolute. It goes by markup alone: guessing at the article
 // from text density loses the code and tables of reference pages.
 func prune(parent *html.Node, from *url.URL, inContent bool) {
 	for _, n := range slices.Collect(parent.ChildNodes()) {
@@ -106,7 +106,7 @@ func prune(parent *html.Node, from *url.URL, inContent bool) {
 			continue
 		}
 		for i, a := range n.Attr {
-			if a.Key == "href" || a.Key == "src" {
+			if a.Key == "href" && !strings.HasPrefix(a.Val, "#") || a.Key == "src" {
 				n.Attr[i].Val = ""
 				if u, err := from.Parse(strings.TrimSpace(a.Val)); err == nil && u.Scheme != "data" && u.Scheme != "javascript" {
 					n.Attr[i].Val = u.String()
