@@ -60,7 +60,7 @@ type local struct {
 // OpenLocal loads the model in dir.
 func OpenLocal(dir string) (Embedder, error) {
 	if _, err := os.Stat(dir); errors.Is(err, fs.ErrNotExist) {
-		return nil, fmt.Errorf("%w in %s; run toolyard models pull", ErrNotInstalled, dir)
+		return nil, fmt.Errorf("%w in %s; run toolyard models pull %s", ErrNotInstalled, dir, filepath.Base(dir))
 	}
 	model, err := bert.Load(dir)
 	if err != nil {
