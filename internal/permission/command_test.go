@@ -19,7 +19,7 @@ func (w world) lines(lines ...string) (requests []Request) {
 
 func TestEveryPartOfALineIsJudged(t *testing.T) {
 	w := newWorld(t)
-	p := policy(config.Permissions{Allow: list{"Bash(ls:*)", "Bash(pwd)"}, Deny: list{"Bash(touch:*)", "Bash(git push *)", "Bash(curl * | sh)"}})
+	p := policy(config.Permissions{Allow: list{"Bash(ls:*)", "Bash(pwd)"}, Deny: list{"Bash(touch:*)", "Bash(git\u00a0push *)", "Bash(curl * | sh)"}})
 	expect(t, p, tool.Allow, w.lines("pwd && ls", "ls -l / 2>&1 >/dev/null", "timeout -s KILL 5 nice -n 3 ls", "CI=1 ls", "ls $(pwd)",
 		"ls # touch f", "ls 'a; touch f'", "cat <<'E'\n$(touch f)\nE", "for f in a b; do ls $f; done", "echo $((1+2))")...)
 	expect(t, p, tool.Ask, w.lines("ls; mkdir d", "lsof", "ls > f", "PATH=. ls", "PATH=.; ls", "./ls", `"ls -l"`, "ls 'unclosed",

@@ -37,6 +37,8 @@ type pathPattern struct {
 	roots []string
 	up    int
 	glob  string
+	// needle is text that every match holds, which spares most paths the glob.
+	needle string
 	// anyDepth is for a bare name. anyDepthIfStrict is for dir/**.
 	anyDepth, anyDepthIfStrict bool
 }
@@ -87,6 +89,13 @@ func parsePathPattern(text string) (*pathPattern, error) {
 	} else if p.up == 0 {
 		p.anyDepth = !strings.Contains(strings.TrimSuffix(text, "/"), "/") || strings.HasPrefix(text, "**/")
 		p.anyDepthIfStrict = !strings.Contains(strings.TrimSuffix(text, "/**"), "/")
+	}
+	if !strings.ContainsAny(p.glob, `[{\`) {
+		for piece := range strings.FieldsFuncSeq(fold(p.glob), func(r rune) bool { return r == '*' || r == '?' || r == '/' }) {
+			if len(piece) > len(p.needle) {
+				p.needle = piece
+			}
+		}
 	}
 	return p, nil
 }

@@ -37,6 +37,9 @@ var families = map[string]family{
 }
 
 var (
+	// pastedSpaces come along from web pages, and would keep a rule from ever matching.
+	pastedSpaces = strings.NewReplacer("\u00a0", " ", "\u202f", " ", "\u200b", "")
+
 	toolName  = regexp.MustCompile(`^[\pL\pN_*][\pL\pN_*.:/@-]*$`)
 	parameter = regexp.MustCompile(`(?s)^([A-Za-z_][\w-]*)\s*:\s*(.+)$`)
 )
@@ -85,6 +88,11 @@ func (r *Rule) parse() error {
 		name = "Agent"
 	}
 	r.tool, r.family = name, families[name]
+	for known := range families {
+		if specifier != "" && name != known && strings.EqualFold(name, known) {
+			return fmt.Errorf("names are case-sensitive; write %s", known)
+		}
+	}
 	if rest, ok := strings.CutPrefix(name, "mcp__"); ok {
 		if server := strings.TrimSuffix(rest, "__*"); !strings.Contains(server, "__") && !strings.Contains(server, "*") {
 			r.server, name = server, "mcp__"+server+"__*"
@@ -117,7 +125,7 @@ func (r *Rule) parseSpecifier(specifier string) (err error) {
 		if r.tool == powerShell {
 			specifier = strings.ToLower(specifier)
 		}
-		r.phrase = new(parsePhrase(specifier))
+		r.phrase = new(parsePhrase(pastedSpaces.Replace(specifier)))
 	case fetchers:
 		if r.param == "" {
 			err = errors.New("expected a host, as in WebFetch(domain:example.com)")

@@ -21,7 +21,7 @@ func TestMain(m *testing.M) {
 }
 
 func TestBadRulesAreRefusedByName(t *testing.T) {
-	for _, rule := range (list{"", "Bash(ls", "Bash(ls) x", "Read, Write", "(ls)", "Read([a)", "Read(!x)", "WebFetch(example.com)",
+	for _, rule := range (list{"", "Bash(ls", "Bash(ls) x", "Read, Write", "(ls)", "Read([a)", "Read(!x)", "bash(rm:*)", "WebFetch(example.com)",
 		"WebFetch(domain:https://a.com/)", "WebFetch(https://a.com)", "mcp__db__query(x)"}) {
 		if _, err := New(config.Permissions{Deny: list{rule}}, Options{}); err == nil || !strings.Contains(err.Error(), `"`+rule+`"`) {
 			t.Errorf("deny %q: %v", rule, err)

@@ -89,6 +89,9 @@ func (s *scope) starts(p *pathPattern, strict bool) []string {
 }
 
 func (s *scope) matchPath(p *pathPattern, path string, strict bool) bool {
+	if !strings.Contains(fold(path), p.needle) {
+		return false
+	}
 	for _, dir := range s.starts(p, strict) {
 		if rel, ok := below(dir, path); ok && p.matchBelow(rel, strict) {
 			return true
