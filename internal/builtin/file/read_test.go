@@ -124,6 +124,8 @@ func TestReadPDF(t *testing.T) {
 	for pages, phrase := range map[string]string{"1-21": "more than 20", "26": "25 pages", "x": "not a page"} {
 		d.fails("Read", at("f.pdf").with("pages", pages), phrase)
 	}
+	d.put("f.pdf", strings.Replace(pdfOf(1), "/Size ", "/Size 9999999", 1))
+	d.fails("Read", at("f.pdf"), "ten million")
 	d.put("f.pdf", pdfOf(2)[:300])
 	d.fails("Read", at("f.pdf"), "damaged")
 }
@@ -140,4 +142,15 @@ func FuzzRead(f *testing.F) {
 			t.Error("Read said nothing")
 		}
 	})
+}
+
+func TestCircularPDFIsAnError(t *testing.T) {
+	const stream = "%PDF-1.5\n2 0 obj\n<</Type/ObjStm/N 1 0 R/First 4/Length 0>>\nstream\n\nendstream\nendobj\n"
+	d := newDesk(t)
+	// Object 1 lies in stream 2, which lies in itself, or needs object 1 to be read.
+	for _, second := range []string{"\x02\x02\x00", "\x01\x09\x00"} {
+		d.put("f.pdf", fmt.Sprintf("%s3 0 obj\n<</Type/XRef/Size 3/W[1 1 1]/Root 1 0 R/Length 9>>\nstream\n\x00\x00\x00\x02\x02\x00%s\nendstream\nendobj\nstartxref\n%d\n%%%%EOF\n",
+			stream, second, len(stream)))
+		d.fails("Read", at("f.pdf"), "circle")
+	}
 }

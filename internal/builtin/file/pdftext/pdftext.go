@@ -4,7 +4,6 @@ package pdftext
 import (
 	"bytes"
 	"context"
-	"errors"
 	"fmt"
 	"io"
 	"strconv"
@@ -43,61 +42,6 @@ func Extract(ctx context.Context, r io.ReaderAt, size int64, pages string, maxBy
 		return nil
 	})
 	return strings.TrimSpace(out.String()), err
-}
-
-// All returns the text of every page, up to about maxBytes.
-func All(ctx context.Context, data []byte, maxBytes int) (string, error) {
-	var out strings.Builder
-	err := open(ctx, bytes.NewReader(data), int64(len(data)), func(doc *pdf.Reader) error {
-		for n, total := 1, doc.NumPage(); n <= total && ctx.Err() == nil; n++ {
-			if out.Len() >= maxBytes {
-				fmt.Fprintf(&out, "[Pages from %d on are left out.]", n)
-				break
-			}
-			fmt.Fprintf(&out, "[Page %d of %d]\n%s\n\n", n, total, pageText(ctx, doc.Page(n), maxBytes))
-		}
-		return nil
-	})
-	return strings.TrimSpace(out.String()), err
-}
-
-// open runs use on a document. The parser reports damage by panicking.
-func open(ctx context.Context, r io.ReaderAt, size int64, use func(*pdf.Reader) error) (err error) {
-	defer func() {
-		if cause := recover(); cause != nil {
-			err = fmt.Errorf("the PDF is damaged or uses an unsupported feature: %.200s", fmt.Sprint(cause))
-		}
-		if ctx.Err() != nil {
-			err = ctx.Err()
-		}
-	}()
-	doc, err := pdf.NewReader(cancellable{ctx, r}, size)
-	if errors.Is(err, pdf.ErrInvalidPassword) {
-		return errors.New("the PDF needs a password")
-	}
-	if err != nil {
-		return fmt.Errorf("the PDF is damaged or uses an unsupported feature: %w", err)
-	}
-	return use(doc)
-}
-
-// cancellable fails once its context ends, which stops the parser even in a
-// document whose objects refer to each other in a circle.
-type cancellable struct {
-	ctx context.Context
-	r   io.ReaderAt
-}
-
-func (c cancellable) ReadAt(p []byte, offset int64) (int, error) {
-	if err := c.ctx.Err(); err != nil {
-		return 0, err
-	}
-	n, err := c.r.ReadAt(p, offset)
-	// The parser refuses the header of PDF 2.0, whose text it can read all the same.
-	if offset == 0 && bytes.HasPrefix(p[:n], []byte("%PDF-2.0")) {
-		copy(p, "%PDF-1.7")
-	}
-	return n, err
 }
 
 func parsePages(spec string, total int) ([]int, error) {

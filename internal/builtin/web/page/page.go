@@ -6,6 +6,7 @@ import (
 	"bytes"
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"mime"
@@ -23,16 +24,14 @@ import (
 	"golang.org/x/net/html"
 	"golang.org/x/net/html/charset"
 
-	"github.com/toolyard/toolyard/internal/builtin/file/pdftext"
 	"github.com/toolyard/toolyard/internal/builtin/file/textfile"
 )
 
-const maxPDFBytes = 2 << 20
-
-// Text returns HTML as Markdown, a PDF as its text, and other text as it is.
+// Text returns HTML as Markdown, and other text as it is.
 func Text(ctx context.Context, body []byte, contentType string, from *url.URL) (string, error) {
-	if pdftext.Is(body) {
-		return pdftext.All(ctx, body, maxPDFBytes)
+	// The PDF parser is not hardened enough to be handed whatever a site sends.
+	if bytes.HasPrefix(body, []byte("%PDF-")) {
+		return "", errors.New("it is a PDF; download it with a command, then Read it")
 	}
 	kind, params, _ := mime.ParseMediaType(contentType)
 	if kind == "" {
