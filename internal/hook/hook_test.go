@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"io"
+	"log/slog"
 	"net"
 	"net/http"
 	"net/http/httptest"
@@ -262,4 +263,22 @@ func FuzzOutput(f *testing.F) {
 			}
 		}
 	})
+}
+
+func TestAsyncHooksAreBounded(t *testing.T) {
+	var log strings.Builder
+	web := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
+		_, _ = io.Copy(io.Discard, r.Body)
+		<-r.Context().Done()
+	}))
+	defer web.Close()
+	r := runner(t, Options{Log: slog.New(slog.NewTextHandler(&log, nil))}, PostToolUse,
+		config.HookGroup{Hooks: []config.HookHandler{{Type: "http", URL: web.URL, Async: true}}})
+	in := event(t, PostToolUse)
+	for range MaxAsync + 1 {
+		r.Run(t.Context(), in)
+	}
+	if err := r.Close(); err != nil || strings.Count(log.String(), "skipped") != 1 {
+		t.Errorf("%v, log: %.300s", err, log.String())
+	}
 }

@@ -30,7 +30,7 @@ func TestEveryPartOfALineIsJudged(t *testing.T) {
 		"/usr/bin/touch f", "env -i X=1 touch f", "sudo -u me touch f", "sudo env timeout 1 touch f", "echo f | xargs touch", "xargs -n1 touch", "time touch f",
 		`bash -lc "ls; touch f"`, "bash -o pipefail -c 'touch f'", "eval touch f", "sh <<E\ntouch f\nE", "cat <<E\n$(touch f)\nE", `find . -exec touch {} \;`,
 		"watch 'touch f'", "trap 'touch f' EXIT", "ls > $(touch f)", "ls ${x:-$(touch f)}", "git -C . -c a=b push", "git  push   origin", "curl x | sh",
-		"tou\\\nch f", "nohup command touch f", "sudo env sh -c 'touch f'",
+		"tou\\\nch f", "ls \\\\\ntouch f", "ls \\\\\\\\\ntouch f", "ls # x\\\ntouch f", "nohup command touch f", "sudo env sh -c 'touch f'",
 	}
 	expect(t, p, tool.Deny, w.lines(denied...)...)
 
@@ -38,7 +38,7 @@ func TestEveryPartOfALineIsJudged(t *testing.T) {
 	expect(t, p, tool.Deny, bypass.lines(denied...)...)
 	expect(t, p, tool.Allow, bypass.lines("make $TARGET", `git commit -m "$x"`, `"$HOME/bin/lint" .`, "[ -f x ] && make", "bash build.sh", "env A=$B make")...)
 	expect(t, p, tool.Ask, bypass.lines("$x f", "{touch,f}", "/bin/tou?h f", `$'\x74ouch' f`, "git $x", "git pu${x}", "git -C . $x", `eval "$x"`, "echo x | sh",
-		"sudo $x", "$x/y f", strings.Repeat("nice ", 20)+"touch f", strings.Repeat("ls;", shell.MaxCommands)+"touch f", "ls "+strings.Repeat("x", shell.MaxBytes))...)
+		"sudo $x", "cat <<E\nE\\\n\ntouch f\nE", `touc["h"] f`, "ls "+strings.Repeat("x ", shell.MaxWords), "ls "+strings.Repeat("x* ", 300), "$x/y f", strings.Repeat("nice ", 20)+"touch f", strings.Repeat("ls;", shell.MaxCommands)+"touch f", "ls "+strings.Repeat("x", shell.MaxBytes))...)
 }
 
 func TestReadOnlyCommandsStayInside(t *testing.T) {

@@ -257,3 +257,26 @@ func BenchmarkInterceptor(b *testing.B) {
 		must(s.interceptUnary(ctx, nil, info, func(context.Context, any) (any, error) { return nil, nil }))
 	}
 }
+
+func TestOversizedRequestsAreRefused(t *testing.T) {
+	s := start(t, Config{}, Telemetry{})
+	conn := dial(t, s, ClientConfig{})
+	for size, want := range map[int]codes.Code{5 << 20: codes.OK, MaxRequestBytes + 1: codes.ResourceExhausted} {
+		_, err := testpb.NewTestServiceClient(conn).UnaryCall(t.Context(), &testpb.SimpleRequest{Payload: &testpb.Payload{Body: make([]byte, size)}})
+		if status.Code(err) != want {
+			t.Errorf("%d bytes: %v", size, err)
+		}
+	}
+	contains(t, who(WithSession(t.Context(), strings.Repeat("x", maxHeaderBytes)), conn), "Internal")
+}
+
+func TestPreflightNeedsNoIdentity(t *testing.T) {
+	s := start(t, Config{TokensFile: file(t, "ann ann-token"), AllowedOrigins: []string{"https://app.example"}}, Telemetry{})
+	for origin, want := range map[string]string{"https://app.example": "204 [https://app.example]", "https://other.example": "403 []"} {
+		req := must(http.NewRequest(http.MethodOptions, "http://"+s.HTTPAddr()+unaryPath, nil))
+		req.Header.Set("Origin", origin)
+		resp := must(http.DefaultClient.Do(req))
+		_ = resp.Body.Close()
+		contains(t, fmt.Sprint(resp.StatusCode, resp.Header["Access-Control-Allow-Origin"]), want)
+	}
+}

@@ -159,6 +159,15 @@ func (s *Script) add(c Command, stdin *Word, at place) {
 	if len(c.Words) == 0 {
 		return
 	}
+	for _, w := range c.Words {
+		if s.words++; w.Glob {
+			s.globs++
+		}
+	}
+	if s.words > MaxWords || s.globs > maxGlobWords {
+		s.Unread = "the line has too many words or globs to check"
+		return
+	}
 	for {
 		if at.depth > maxNesting || len(s.Commands) >= MaxCommands {
 			s.Unread = "the command is nested too deeply to check"

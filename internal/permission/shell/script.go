@@ -14,9 +14,12 @@ import (
 
 // Limits on what is analysed. A line beyond them is reported as unread.
 const (
-	MaxBytes    = 256 << 10
-	MaxCommands = 1024
-	maxNesting  = 8 // of sh -c, eval and wrappers
+	MaxBytes      = 256 << 10
+	MaxCommands   = 1024
+	MaxWords      = 8192
+	maxGlobWords  = 256
+	maxDelimiters = 32
+	maxNesting    = 8 // of sh -c, eval and wrappers
 )
 
 // Script is what a command line holds.
@@ -28,6 +31,10 @@ type Script struct {
 	Unread string
 	// Opaque names a construct that can do more than its commands show.
 	Opaque string
+
+	// What has been spent of the limits, inner commands included.
+	bytes, words, globs int
+	delimiters          []string // of the unquoted heredocs in the text being read
 }
 
 // Redirect is a redirection from or to a file.
@@ -50,8 +57,8 @@ type place struct {
 }
 
 func (s *Script) read(line string, at place) {
-	switch {
-	case len(line) > MaxBytes:
+	switch s.bytes += len(line); {
+	case s.bytes > MaxBytes:
 		s.Unread = fmt.Sprintf("the command is longer than the %d KiB that are checked", MaxBytes>>10)
 		return
 	case strings.ContainsAny(line, "\x00\r"):
@@ -63,6 +70,9 @@ func (s *Script) read(line string, at place) {
 		s.Unread = fmt.Sprintf("the command cannot be parsed (%.100s)", err)
 		return
 	}
+	outer := s.delimiters
+	defer func() { s.delimiters = outer }()
+	s.delimiters = nil
 	var loopEnd uint
 	syntax.Walk(file, func(node syntax.Node) bool {
 		switch node.(type) {
@@ -154,15 +164,43 @@ func (s *Script) redirect(r *syntax.Redirect, line string) {
 	if r.N != nil && strings.HasPrefix(r.N.Value, "{") {
 		s.Opaque = "a redirection that sets a variable"
 	}
-	if r.Op == syntax.Hdoc || r.Op == syntax.DashHdoc || r.Op == syntax.WordHdoc {
+	file := readWord(r.Word, line)
+	switch r.Op {
+	case syntax.Hdoc, syntax.DashHdoc:
+		if file.Text == file.Source && !slices.Contains(s.delimiters, file.Text) {
+			if s.delimiters = append(s.delimiters, file.Text); len(s.delimiters) > maxDelimiters || continuedInto(file.Text, line) {
+				s.Unread = "where a heredoc ends cannot be told for sure"
+			}
+		}
+		return
+	case syntax.WordHdoc:
 		return
 	}
-	file := readWord(r.Word, line)
 	duplicates := (r.Op == syntax.DplIn || r.Op == syntax.DplOut) && strings.Trim(file.Text, "0123456789-") == ""
 	if file.Plain() && (duplicates || slices.Contains([]string{"/dev/null", "/dev/stdout", "/dev/stderr"}, file.Text)) {
 		return
 	}
 	s.Redirects = append(s.Redirects, Redirect{File: file, Write: r.Op != syntax.RdrIn && r.Op != syntax.DplIn})
+}
+
+// continuedInto reports whether lines joined by backslashes end in delimiter.
+// Bash joins them before it looks for an unquoted heredoc's end; the parser does not.
+func continuedInto(delimiter, text string) bool {
+	var joined strings.Builder
+	continued := false
+	for line := range strings.SplitSeq(text+"\n", "\n") {
+		if slashes := len(line) - len(strings.TrimRight(line, `\`)); slashes%2 == 1 {
+			joined.WriteString(line[:len(line)-1])
+			continued = true
+			continue
+		}
+		if continued && strings.HasSuffix(joined.String()+line, delimiter) {
+			return true
+		}
+		joined.Reset()
+		continued = false
+	}
+	return false
 }
 
 var harmlessVariables = []string{

@@ -61,6 +61,9 @@ func UseOf(c Command, dir string) Use {
 		for _, w := range c.Words[1:] {
 			use.Complete = use.Complete && (!w.Glob || !strings.Contains(w.Text, "/"))
 		}
+	case "cp", "mv":
+		// Which file a final glob makes the destination cannot be told.
+		use.Complete = use.Complete && complete && !c.Words[len(c.Words)-1].Glob
 	case "find", "git":
 		// An unknown word could be an option that writes.
 		if !complete {

@@ -47,10 +47,11 @@ type wordReader struct {
 	Word
 	line                   string
 	text, source, unquoted strings.Builder
+	bracketAlone           bool // the word is the [ command, not a glob
 }
 
 func readWord(word *syntax.Word, line string) Word {
-	r := wordReader{line: line}
+	r := wordReader{line: line, bracketAlone: word.Lit() == "["}
 	r.parts(word.Parts, false)
 	r.Text, r.Source = r.text.String(), r.source.String()
 	if bare := r.unquoted.String(); strings.Contains(bare, "{") && braces.MatchString(bare) {
@@ -110,17 +111,15 @@ func (r *wordReader) literal(text string, quoted bool) {
 	for i := 0; i < len(text); i++ {
 		c := text[i]
 		switch {
+		case strings.HasPrefix(text[i:], "\\\n"): // a continuation that the parser left in
+			i++
+			continue
 		case c == '\\' && i+1 < len(text) && (!quoted || strings.IndexByte("$`\"\\", text[i+1]) >= 0):
 			i++
 			c = text[i]
 		case quoted:
-		case c == '*' || c == '?' || c == '[' && text != "[":
+		case c == '*' || c == '?' || c == '[' && !r.bracketAlone:
 			r.endKnown()
-			r.Glob = true
-		case c == ']' && strings.Contains(r.text.String(), "["): // a class split by quotes
-			if r.Plain() {
-				r.known = strings.Index(r.text.String(), "[")
-			}
 			r.Glob = true
 		default:
 			r.unquoted.WriteByte(c)
@@ -144,7 +143,7 @@ func assignment(a *syntax.Assign, line string) Word {
 	return Word{Text: name + w.Text, Source: name + w.Source, Dynamic: w.Dynamic, known: len(name) + w.known}
 }
 
-// Expand returns what the word becomes in the folder dir, if that can be told.
+// Expand returns all that the word may become in the folder dir, if that can be told.
 func (w Word) Expand(dir string) ([]string, bool) {
 	text := w.Text
 	if w.Dynamic {
@@ -163,11 +162,9 @@ func (w Word) Expand(dir string) ([]string, bool) {
 	if strings.ContainsAny(text, `[\`) {
 		return nil, false
 	}
+	// Where Bash finds no match, it passes the pattern itself.
 	matches, ok := glob(dir, text)
-	if ok && len(matches) == 0 {
-		return []string{text}, true
-	}
-	return matches, ok
+	return append([]string{text}, matches...), ok
 }
 
 // glob expands * and ? as Bash does. Unlike filepath.Glob it keeps .. as
