@@ -1,0 +1,72 @@
+// Package session holds the state of a conversation's tool side: its workspace,
+// mode, limits and client tools, and the interface of the store that keeps them.
+//
+// A [Session] is an immutable picture of that state, resolved against the
+// operator's policy and the session's parents. [Manager] hands them out.
+package session
+
+import (
+	"encoding/json"
+	"time"
+
+	"github.com/toolyard/toolyard/internal/tool"
+)
+
+// Record is a session as it is stored.
+type Record struct {
+	tool.Key
+	Ref Ref
+	// Service is the service that made the session on its owner's behalf, if one did.
+	Service string
+	// Parent is the id of the session that this one works for, and ParentRef its Ref.
+	Parent    string
+	ParentRef Ref
+	Created   time.Time
+	// Revision counts changes to Settings.
+	Revision int64
+	Settings Settings
+}
+
+// Settings is the part of a session that decides what its calls may do. Its
+// JSON is a stored format.
+type Settings struct {
+	Workspace string `json:"workspace"`
+	// Dir is the working directory; empty for the workspace.
+	Dir string `json:"dir,omitempty"`
+	// Mode is empty for the operator's or the parent's.
+	Mode tool.Mode `json:"mode,omitempty"`
+	// Planning puts plan mode over Mode, which returns when the plan is approved.
+	Planning bool     `json:"planning,omitempty"`
+	Limits   []Limits `json:"limits,omitempty"`
+	// Remembered are allow rules from approvals.
+	Remembered []string `json:"remembered,omitempty"`
+	// Granted are allow rules from skills, which last until the next user message.
+	Granted     []string     `json:"granted,omitempty"`
+	ClientTools []ClientTool `json:"client_tools,omitempty"`
+	// Defers says whether tools are deferred, as decided at the start.
+	Defers bool `json:"defers,omitempty"`
+	// Env holds what SessionStart hooks exported.
+	Env []string `json:"env,omitempty"`
+	// AgentType and AgentPrompt are set for a sub-agent.
+	AgentType   string `json:"agent_type,omitempty"`
+	AgentPrompt string `json:"agent_prompt,omitempty"`
+}
+
+// Limits narrow the operator's policy.
+type Limits struct {
+	// Only names the tools that exist, when it is not empty.
+	Only []string `json:"only,omitempty"`
+	Deny []string `json:"deny,omitempty"`
+	Ask  []string `json:"ask,omitempty"`
+}
+
+// ClientTool is a function that the caller runs itself.
+type ClientTool struct {
+	Name        string          `json:"name"`
+	Description string          `json:"description,omitempty"`
+	SearchHint  string          `json:"search_hint,omitempty"`
+	Schema      json.RawMessage `json:"schema,omitempty"`
+	Visibility  tool.Visibility `json:"visibility,omitempty"`
+	ReadOnly    bool            `json:"read_only,omitempty"`
+	AlwaysLoad  bool            `json:"always_load,omitempty"`
+}
