@@ -6,7 +6,6 @@
 package session
 
 import (
-	"encoding/json"
 	"time"
 
 	"github.com/toolyard/toolyard/internal/tool"
@@ -36,7 +35,9 @@ type Settings struct {
 	// Mode is empty for the operator's or the parent's.
 	Mode tool.Mode `json:"mode,omitempty"`
 	// Planning puts plan mode over Mode, which returns when the plan is approved.
-	Planning bool     `json:"planning,omitempty"`
+	Planning bool `json:"planning,omitempty"`
+	// PlanApproved lets the session out of the operator's plan mode.
+	PlanApproved bool `json:"plan_approved,omitempty"`
 	Limits   []Limits `json:"limits,omitempty"`
 	// Remembered are allow rules from approvals.
 	Remembered []string `json:"remembered,omitempty"`
@@ -60,13 +61,3 @@ type Limits struct {
 	Ask  []string `json:"ask,omitempty"`
 }
 
-// ClientTool is a function that the caller runs itself.
-type ClientTool struct {
-	Name        string          `json:"name"`
-	Description string          `json:"description,omitempty"`
-	SearchHint  string          `json:"search_hint,omitempty"`
-	Schema      json.RawMessage `json:"schema,omitempty"`
-	Visibility  tool.Visibility `json:"visibility,omitempty"`
-	ReadOnly    bool            `json:"read_only,omitempty"`
-	AlwaysLoad  bool            `json:"always_load,omitempty"`
-}

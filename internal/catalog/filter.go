@@ -1,0 +1,60 @@
+package catalog
+
+import (
+	"slices"
+	"sync/atomic"
+
+	"github.com/toolyard/toolyard/internal/tool"
+)
+
+// Filter is one kind of caller's way of looking at the catalog.
+type Filter struct {
+	catalog *Catalog
+	hides   func(*tool.Spec) bool
+	own     []*Entry
+	last    atomic.Pointer[View]
+}
+
+// Filter returns a filter that leaves out what hides reports, and adds a
+// session's own tools.
+func (c *Catalog) Filter(hides func(*tool.Spec) bool, own []tool.Tool) *Filter {
+	f := &Filter{catalog: c, hides: hides}
+	for _, t := range own {
+		entry := newEntry(t, c.log)
+		entry.Client = true
+		f.own = append(f.own, entry)
+	}
+	return f
+}
+
+// View returns the current tools. It is worked out once per snapshot.
+func (f *Filter) View() *View {
+	base := f.catalog.current.Load()
+	if v := f.last.Load(); v != nil && v.base == base {
+		return v
+	}
+	v := &View{base: base, entries: base.entries, index: base.index}
+	// A server's tool that arrives later under a client tool's name wins.
+	own := slices.DeleteFunc(slices.Clone(f.own), func(e *Entry) bool {
+		_, taken := base.byName[e.Spec.Name]
+		return taken
+	})
+	if len(own) > 0 {
+		v.entries, v.index, v.own = slices.Concat(base.entries, own), base.index.Extend(documents(own)), numberByName(own)
+	}
+	v.usable, v.deferrable = make([]bool, len(v.entries)), make([]bool, len(v.entries))
+	for i, e := range v.entries {
+		if f.hides(e.Spec) {
+			continue
+		}
+		v.usable[i] = true
+		v.count++
+		if e.Deferrable {
+			v.deferrable[i] = true
+			v.deferrableCount++
+			v.deferrableBytes += e.Size()
+		}
+	}
+	f.last.Store(v)
+	return v
+}

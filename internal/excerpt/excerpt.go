@@ -1,0 +1,55 @@
+// Package excerpt shortens text without cutting a character in two.
+package excerpt
+
+import (
+	"strings"
+	"unicode/utf8"
+)
+
+// Valid replaces what is not UTF-8 with U+FFFD.
+func Valid(s string) string {
+	if utf8.ValidString(s) {
+		return s
+	}
+	return strings.ToValidUTF8(s, "\uFFFD")
+}
+
+// Head returns at most the first n bytes.
+func Head(s string, n int) string {
+	if len(s) <= n {
+		return s
+	}
+	for n > 0 && !utf8.RuneStart(s[n]) {
+		n--
+	}
+	return s[:n]
+}
+
+// Tail returns at most the last n bytes.
+func Tail(s string, n int) string {
+	start := max(len(s)-n, 0)
+	for start > 0 && start < len(s) && !utf8.RuneStart(s[start]) {
+		start++
+	}
+	return s[start:]
+}
+
+// Chars returns at most the first n characters.
+func Chars(s string, n int) string {
+	for i := range s {
+		if n--; n < 0 {
+			return s[:i]
+		}
+	}
+	return s
+}
+
+// Line returns s on one line of at most n characters, ending in … if it was cut.
+func Line(s string, n int) string {
+	head := Head(s, 16*n)
+	line := strings.Join(strings.Fields(Valid(head)), " ")
+	if len(head) == len(s) && utf8.RuneCountInString(line) <= n {
+		return line
+	}
+	return strings.TrimRight(Chars(line, n-1), " ") + "…"
+}

@@ -1,0 +1,112 @@
+package session
+
+import (
+	"context"
+	"reflect"
+	"slices"
+
+	"github.com/toolyard/toolyard/internal/hook"
+	"github.com/toolyard/toolyard/internal/permission"
+	"github.com/toolyard/toolyard/internal/tool"
+)
+
+const (
+	// MaxLimitLayers is how often a session can be narrowed, and MaxLimitBytes
+	// how long those rules may be together.
+	MaxLimitLayers = 64
+	MaxLimitBytes  = 256 << 10
+	// MaxRemembered is how many rules from approvals a session keeps. The oldest go first.
+	MaxRemembered = 1000
+)
+
+// Change is what a caller may change in a session. Zero fields change nothing.
+type Change struct {
+	Mode              tool.Mode
+	Limits            Limits
+	ClientTools       []ClientTool
+	RemoveClientTools []string
+}
+
+// Change applies a caller's change, all or nothing.
+func (m *Manager) Change(ctx context.Context, s *Session, c Change) (*Session, error) {
+	if slices.ContainsFunc(c.ClientTools, func(t ClientTool) bool { return t.AlwaysLoad }) {
+		return nil, Refuse(ErrInvalid, "always_load can be set only at CreateSession, since the model's tool list never changes")
+	}
+	return m.Edit(ctx, s.Key, func(settings *Settings) error { return m.apply(settings, s.parent, c) })
+}
+
+// Edit changes a session's settings atomically, and returns it as it then is.
+// It refuses settings that could not be used.
+func (m *Manager) Edit(ctx context.Context, key tool.Key, edit func(*Settings) error) (*Session, error) {
+	s, err := m.Get(ctx, key)
+	if err != nil {
+		return nil, err
+	}
+	err = m.opts.Store.Update(ctx, key, func(settings *Settings) error {
+		if err := edit(settings); err != nil {
+			return err
+		}
+		_, err := m.resolve(&Record{Key: key, Settings: *settings}, s.parent)
+		return err
+	})
+	if err != nil {
+		return nil, explainMissing(key, err)
+	}
+	return m.Get(ctx, key)
+}
+
+// Remember adds allow rules for the rest of the session, sub-agents included.
+func (m *Manager) Remember(ctx context.Context, s *Session, rules []string) error {
+	if !s.Stored() || len(rules) == 0 {
+		return nil
+	}
+	_, err := m.Edit(ctx, s.Root().Key, func(settings *Settings) error {
+		for _, rule := range rules {
+			if !slices.Contains(settings.Remembered, rule) {
+				settings.Remembered = append(settings.Remembered, rule)
+			}
+		}
+		settings.Remembered = settings.Remembered[max(len(settings.Remembered)-MaxRemembered, 0):]
+		return nil
+	})
+	return err
+}
+
+// Compacted runs the SessionStart hooks that wait for a compaction.
+func (m *Manager) Compacted(ctx context.Context, s *Session) error {
+	return m.postOutcome(ctx, s.Ref, m.opts.Hooks.Run(ctx, hook.Input{Event: hook.SessionStart, Session: s.ForCall(), Source: "compact"}))
+}
+
+func (m *Manager) apply(s *Settings, parent *Session, c Change) error {
+	if c.Mode != "" {
+		if ceiling := m.ceiling(parent); c.Mode != tool.ModePlan && permission.Narrower(ceiling, c.Mode) {
+			return Refuse(ErrTooWide, "permission mode %s is wider than %s, which binds this session; a session can only narrow it", c.Mode, ceiling)
+		}
+		if s.Planning = c.Mode == tool.ModePlan; !s.Planning {
+			s.Mode = c.Mode
+		}
+	}
+	if err := s.narrow(c.Limits); err != nil {
+		return err
+	}
+	s.ClientTools = slices.DeleteFunc(s.ClientTools, func(t ClientTool) bool { return slices.Contains(c.RemoveClientTools, t.Name) })
+	return s.addClientTools(c.ClientTools, m.opts.Catalog)
+}
+
+func (s *Settings) narrow(limits Limits) error {
+	known := slices.ContainsFunc(s.Limits, func(old Limits) bool { return reflect.DeepEqual(old, limits) })
+	if known || len(limits.Only)+len(limits.Deny)+len(limits.Ask) == 0 {
+		return nil
+	}
+	s.Limits = append(s.Limits, limits)
+	size := 0
+	for _, l := range s.Limits {
+		for _, rule := range slices.Concat(l.Only, l.Deny, l.Ask) {
+			size += len(rule)
+		}
+	}
+	if len(s.Limits) > MaxLimitLayers || size > MaxLimitBytes {
+		return Refuse(ErrInvalid, "a session can be narrowed at most %d times, by %d bytes of rules together", MaxLimitLayers, MaxLimitBytes)
+	}
+	return nil
+}

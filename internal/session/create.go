@@ -1,0 +1,88 @@
+package session
+
+import (
+	"context"
+
+	"github.com/toolyard/toolyard/internal/catalog"
+	"github.com/toolyard/toolyard/internal/hook"
+	"github.com/toolyard/toolyard/internal/tool"
+)
+
+// MaxDepth is how many ancestors a session may have.
+const MaxDepth = 3
+
+// Spec describes a session to make. Its zero value asks for the defaults.
+type Spec struct {
+	// Workspace is a folder under the caller's or the parent's.
+	Workspace   string
+	Parent      string
+	Mode        tool.Mode
+	Limits      Limits
+	ClientTools []ClientTool
+	// Deferral is nil for the operator's, or the parent's.
+	Deferral      *catalog.Deferral
+	ContextWindow int
+	// AgentType, AgentPrompt and Granted are set by the server for a sub-agent.
+	AgentType, AgentPrompt string
+	Granted                []string
+}
+
+// Create makes a session under a new id.
+func (m *Manager) Create(ctx context.Context, caller Caller, spec Spec) (*Session, error) {
+	return m.create(ctx, caller, NewID(mintedPrefix), spec)
+}
+
+func (m *Manager) create(ctx context.Context, caller Caller, id string, spec Spec) (*Session, error) {
+	r := &Record{Key: tool.Key{Owner: caller.Name, ID: id}, Service: caller.Service, Parent: spec.Parent}
+	r.Settings = Settings{AgentType: spec.AgentType, AgentPrompt: spec.AgentPrompt, Granted: spec.Granted}
+	parent, err := m.inherit(ctx, r)
+	if err != nil {
+		return nil, err
+	}
+	if err := m.apply(&r.Settings, parent, Change{Mode: spec.Mode, Limits: spec.Limits, ClientTools: spec.ClientTools}); err != nil {
+		return nil, err
+	}
+	s, err := m.resolve(r, parent)
+	if err != nil {
+		return nil, err
+	}
+	if r.Settings.Workspace, err = m.workspace(caller.Name, parent, spec.Workspace); err != nil {
+		return nil, err
+	}
+	if parent != nil && r.Settings.Workspace == parent.Settings.Workspace {
+		r.Settings.Dir = parent.Settings.Dir
+	}
+	switch {
+	case spec.Deferral != nil:
+		r.Settings.Defers = spec.Deferral.Defers(s.Tools(), spec.ContextWindow)
+	case parent != nil:
+		r.Settings.Defers = parent.Settings.Defers && catalog.Deferral{}.Defers(s.Tools(), 0)
+	default:
+		r.Settings.Defers = m.opts.Deferral.Defers(s.Tools(), spec.ContextWindow)
+	}
+	var started hook.Outcome
+	if parent == nil {
+		started = m.opts.Hooks.Run(ctx, hook.Input{Event: hook.SessionStart, Session: s.ForCall(), Source: "startup"})
+		r.Settings.Env = started.Env
+	}
+	if err := m.opts.Store.Create(ctx, r); err != nil {
+		return nil, err
+	}
+	return s, m.postOutcome(ctx, r.Ref, started)
+}
+
+// inherit ties a record to its parent, if it names one.
+func (m *Manager) inherit(ctx context.Context, r *Record) (*Session, error) {
+	if r.Parent == "" {
+		return nil, nil
+	}
+	parent, err := m.Get(ctx, tool.Key{Owner: r.Owner, ID: r.Parent})
+	if err != nil {
+		return nil, err
+	}
+	if parent.Depth() >= MaxDepth {
+		return nil, Refuse(ErrInvalid, "sessions nest at most %d deep", MaxDepth)
+	}
+	r.ParentRef, r.Service, r.Settings.Env = parent.Ref, parent.Service, parent.Settings.Env
+	return parent, nil
+}

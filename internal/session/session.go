@@ -1,0 +1,76 @@
+package session
+
+import (
+	"cmp"
+	"errors"
+	"io/fs"
+	"os"
+
+	"github.com/toolyard/toolyard/internal/catalog"
+	"github.com/toolyard/toolyard/internal/permission"
+	"github.com/toolyard/toolyard/internal/tool"
+)
+
+// Caller is who asks.
+type Caller struct {
+	// Name is the end user; empty without authentication.
+	Name string
+	// Service is the service that acts for them, if one does.
+	Service string
+}
+
+// Session is a session at one moment. A call without a session gets one with
+// the server's defaults and a zero Ref.
+type Session struct {
+	*Record
+	// Mode and Policy are what is in force, with the operator's and the parents' limits applied.
+	Mode   tool.Mode
+	Policy *permission.Policy
+
+	parent *Session
+	filter *catalog.Filter
+}
+
+// Stored reports whether this is a real session.
+func (s *Session) Stored() bool { return s.Ref != 0 }
+
+// Tools returns the tools as this session sees them now.
+func (s *Session) Tools() *catalog.View { return s.filter.View() }
+
+// Root returns the session at the top of this one's family.
+func (s *Session) Root() *Session {
+	for s.parent != nil {
+		s = s.parent
+	}
+	return s
+}
+
+// Depth counts the session's ancestors.
+func (s *Session) Depth() int {
+	if s.parent == nil {
+		return 0
+	}
+	return s.parent.Depth() + 1
+}
+
+// ForCall returns what a tool is told of the session.
+func (s *Session) ForCall() tool.Session {
+	return tool.Session{
+		Key: s.Key, Workspace: s.Settings.Workspace, Dir: cmp.Or(s.Settings.Dir, s.Settings.Workspace),
+		Mode: s.Mode, Env: s.Settings.Env, AgentType: s.Settings.AgentType,
+	}
+}
+
+// CheckWorkspace makes sure that there is a folder to work in. A stored
+// session's is never made anew: its files would be missing without a word.
+func (s *Session) CheckWorkspace() error {
+	_, err := os.Stat(s.Settings.Workspace)
+	if !errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	if !s.Stored() && s.Owner != "" && os.Mkdir(s.Settings.Workspace, 0o700) == nil {
+		return nil
+	}
+	return Refuse(ErrWorkspaceGone, "the workspace %s is gone from this server: restore it, "+
+		"route the session to the replica that has it (toolyard-session header), or start a new session", s.Settings.Workspace)
+}

@@ -1,0 +1,73 @@
+package session
+
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"os"
+	"path/filepath"
+	"strings"
+)
+
+// home returns the folder that an identity's sessions live in. The name is
+// readable, and its hash keeps "a/b" from "a_b" and "Ann" from "ann".
+func (m *Manager) home(owner string) string {
+	if owner == "" || m.opts.ShareWorkspace {
+		return m.opts.Workspace
+	}
+	readable := strings.Map(func(r rune) rune {
+		if r >= 'a' && r <= 'z' || r >= '0' && r <= '9' {
+			return r
+		}
+		return '_'
+	}, strings.ToLower(owner))
+	sum := sha256.Sum256([]byte(owner))
+	return filepath.Join(m.opts.Workspace, readable[:min(len(readable), 40)]+"-"+hex.EncodeToString(sum[:12]))
+}
+
+// workspace makes the folder that a new session asks for, and returns its real path.
+func (m *Manager) workspace(owner string, parent *Session, wanted string) (string, error) {
+	outer := parent
+	if outer == nil {
+		outer = m.defaults(owner)
+	}
+	if err := outer.CheckWorkspace(); err != nil {
+		return "", err
+	}
+	base := outer.Settings.Workspace
+	if wanted == "" {
+		return base, nil
+	}
+	outside := Refuse(ErrTooWide, "workspace %q must be a folder under %s", wanted, base)
+	name := wanted
+	if filepath.IsAbs(wanted) {
+		if real, err := filepath.EvalSymlinks(wanted); err == nil {
+			name = real
+		}
+		name, _ = filepath.Rel(base, name)
+	}
+	if !filepath.IsLocal(name) {
+		return "", outside
+	}
+	root, err := os.OpenRoot(base)
+	if err != nil {
+		return "", err
+	}
+	defer root.Close()
+	made := root.MkdirAll(name, 0o755)
+	real, err := filepath.EvalSymlinks(filepath.Join(base, name))
+	if inside, _ := filepath.Rel(base, real); err == nil && !filepath.IsLocal(inside) {
+		return "", outside
+	}
+	if info, err := os.Stat(real); err != nil || !info.IsDir() {
+		return "", Refuse(ErrInvalid, "workspace %q cannot be used as a folder: %v", wanted, made)
+	}
+	// Writes under .git, .claude and the like need approval. A workspace inside
+	// one would hide that name from the rule.
+	inside, _ := filepath.Rel(base, real)
+	for part := range strings.SplitSeq(filepath.ToSlash(inside), "/") {
+		if part != "." && strings.HasPrefix(part, ".") {
+			return "", Refuse(ErrTooWide, "workspace %q must not lie in a hidden folder", wanted)
+		}
+	}
+	return real, nil
+}
