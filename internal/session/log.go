@@ -36,8 +36,6 @@ type Run struct {
 	ID  string
 	// Exclusive runs are turns: a session has one open at a time.
 	Exclusive bool
-	// Plan lists its calls, for whoever must close it after a crash.
-	Plan   []byte
 	Holder string
 	// Batches counts its commits.
 	Batches int64
@@ -64,9 +62,8 @@ type Batch struct {
 	// and are refused unless Holder holds it and still has its lease.
 	Run, Holder string
 	Number      int64
-	// Exclusive, Plan and Claims count in batch 1, which opens the run.
+	// Exclusive and Claims count in batch 1, which opens the run.
 	Exclusive bool
-	Plan      []byte
 	Claims    []Call
 	// Close ends the run.
 	Close bool

@@ -16,6 +16,8 @@ type Access struct {
 	Host string
 	// Subject is the agent type, or the skill's name followed by its arguments.
 	Subject string
+	// Plan is shown to whoever approves leaving plan mode.
+	Plan string
 	// Verdict is the tool's own opinion, weighed after deny and ask rules and
 	// before the mode. Reason explains it.
 	Verdict Verdict

@@ -79,12 +79,8 @@ func advanceRun(tx *sqldb.Tx, ref session.Ref, b *session.Batch, before, last in
 	refusal := session.ErrFenced
 	if b.Number == 1 {
 		refusal = session.ErrExists
-		plan := b.Plan
-		if b.Close {
-			plan = nil
-		}
-		n, err = tx.Exec(`INSERT INTO runs (ref, id, is_turn, is_open, holder, batches, start, last, plan)
-			VALUES ($1, $2, $3, $4, $5, 1, $6, $7, $8) ON CONFLICT DO NOTHING`, ref, b.Run, b.Exclusive, !b.Close, b.Holder, before, last, plan)
+		n, err = tx.Exec(`INSERT INTO runs (ref, id, is_turn, is_open, holder, batches, start, last)
+			VALUES ($1, $2, $3, $4, $5, 1, $6, $7) ON CONFLICT DO NOTHING`, ref, b.Run, b.Exclusive, !b.Close, b.Holder, before, last)
 		if err == nil && n == 1 && b.Exclusive && !b.Close {
 			return 0, checkAlone(tx, ref, b.Run)
 		}
@@ -115,10 +111,9 @@ func checkAlone(tx *sqldb.Tx, ref session.Ref, run string) error {
 
 // recordCalls writes a call that is claimed and finished in one batch just once.
 func recordCalls(tx *sqldb.Tx, ref session.Ref, b *session.Batch, before int64) error {
-	claimed := func(id string) bool {
-		return slices.ContainsFunc(b.Claims, func(c session.Call) bool { return c.ID == id })
-	}
+	claimed := make(map[string]bool, len(b.Claims))
 	for _, call := range b.Claims {
+		claimed[call.ID] = true
 		var result int64
 		if i, done := b.Results[call.ID]; done {
 			result = before + int64(i) + 1
@@ -130,14 +125,14 @@ func recordCalls(tx *sqldb.Tx, ref session.Ref, b *session.Batch, before int64) 
 		}
 	}
 	for _, id := range b.Started {
-		if !claimed(id) {
+		if !claimed[id] {
 			if err := tx.Do(`UPDATE calls SET started = TRUE WHERE ref = $1 AND id = $2`, ref, id); err != nil {
 				return err
 			}
 		}
 	}
 	for id, i := range b.Results {
-		if !claimed(id) {
+		if !claimed[id] {
 			if err := tx.Do(`UPDATE calls SET result = $4 WHERE ref = $1 AND id = $2 AND run = $3`, ref, id, b.Run, before+int64(i)+1); err != nil {
 				return err
 			}

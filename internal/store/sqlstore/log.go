@@ -48,12 +48,12 @@ func (s *Store) Head(ctx context.Context, ref session.Ref) (last int64, openTurn
 	return last, openTurn, notFound(err)
 }
 
-const selectRuns = `SELECT r.ref, s.owner, s.id, r.id, is_turn, plan, holder, batches, start, last, is_open, cancelled, touched
+const selectRuns = `SELECT r.ref, s.owner, s.id, r.id, is_turn, holder, batches, start, last, is_open, cancelled, touched
 	FROM runs r JOIN sessions s ON s.ref = r.ref `
 
 func scanRun(scan sqldb.Scan) (r session.Run, err error) {
 	var touched int64
-	err = scan(&r.Ref, &r.Key.Owner, &r.Key.ID, &r.ID, &r.Exclusive, &r.Plan, &r.Holder, &r.Batches, &r.After, &r.Last, &r.Open, &r.Cancelled, &touched)
+	err = scan(&r.Ref, &r.Key.Owner, &r.Key.ID, &r.ID, &r.Exclusive, &r.Holder, &r.Batches, &r.After, &r.Last, &r.Open, &r.Cancelled, &touched)
 	r.Touched = time.UnixMicro(touched)
 	return r, err
 }

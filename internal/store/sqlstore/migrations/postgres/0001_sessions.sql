@@ -50,7 +50,6 @@ CREATE TABLE runs (
     start     BIGINT NOT NULL,
     last      BIGINT NOT NULL,
     touched   BIGINT NOT NULL DEFAULT 0,
-    plan      BYTEA,
     PRIMARY KEY (ref, id)
 );
 CREATE INDEX open_runs ON runs (ref) WHERE is_open;

@@ -50,7 +50,6 @@ CREATE TABLE runs (
     start     INTEGER NOT NULL,
     last      INTEGER NOT NULL,
     touched   INTEGER NOT NULL DEFAULT 0,
-    plan      BLOB,
     PRIMARY KEY (ref, id)
 ) WITHOUT ROWID;
 CREATE INDEX open_runs ON runs (ref) WHERE is_open;

@@ -1,0 +1,87 @@
+package execute
+
+import (
+	"context"
+	"errors"
+
+	"go.opentelemetry.io/otel/attribute"
+	"go.opentelemetry.io/otel/codes"
+	"go.opentelemetry.io/otel/metric"
+	"go.opentelemetry.io/otel/trace"
+
+	"github.com/toolyard/toolyard/internal/audit"
+	"github.com/toolyard/toolyard/internal/excerpt"
+	"github.com/toolyard/toolyard/internal/tool"
+)
+
+const maxTracedContent = 16 << 10
+
+type instruments struct {
+	durations metric.Float64Histogram
+	decisions metric.Int64Counter
+}
+
+func newInstruments(meter metric.Meter) (instruments, error) {
+	durations, err1 := meter.Float64Histogram("toolyard.call.duration", metric.WithUnit("s"),
+		metric.WithDescription("Tool calls, by tool and status."),
+		metric.WithExplicitBucketBoundaries(.001, .005, .025, .1, .5, 2, 10, 60, 600))
+	decisions, err2 := meter.Int64Counter("toolyard.decisions", metric.WithDescription("Calls that were allowed or denied, by tool."))
+	return instruments{durations, decisions}, errors.Join(err1, err2)
+}
+
+// family names the tool with one of a bounded set of names, for metrics.
+func (t Target) family() string {
+	switch {
+	case t.entry == nil:
+		return "unknown"
+	case t.entry.Client:
+		return "client"
+	case t.entry.Spec.MCPServer != "":
+		return "mcp__" + t.entry.Spec.MCPServer
+	}
+	return t.Name
+}
+
+func (c *call) startSpan(ctx context.Context) (context.Context, trace.Span) {
+	ctx, span := c.Tracer.Start(ctx, "execute_tool "+c.Name)
+	if span.IsRecording() {
+		span.SetAttributes(
+			attribute.String("gen_ai.operation.name", "execute_tool"),
+			attribute.String("gen_ai.tool.name", c.Name),
+			attribute.String("gen_ai.tool.call.id", c.ID),
+			attribute.String("toolyard.session.id", c.Session.ID),
+		)
+	}
+	return ctx, span
+}
+
+// record ends the span, counts the call and writes its audit line.
+func (c *call) record(ctx context.Context, span trace.Span) {
+	status, verdict := c.Result.Status.String(), c.decision.Verdict.String()
+	if span.IsRecording() {
+		span.SetAttributes(attribute.String("toolyard.decision", verdict))
+		if c.Result.Status != tool.OK {
+			span.SetAttributes(attribute.String("error.type", status))
+			span.SetStatus(codes.Error, status)
+		}
+		if c.TraceContent {
+			span.SetAttributes(
+				attribute.String("gen_ai.tool.call.arguments", excerpt.Valid(excerpt.Head(string(c.Input), maxTracedContent))),
+				attribute.String("gen_ai.tool.call.result", excerpt.Head(c.Result.Text(), maxTracedContent)),
+			)
+		}
+	}
+	span.End()
+
+	if c.durations.Enabled(ctx) {
+		family := attribute.String("tool", c.family())
+		c.durations.Record(ctx, c.Duration.Seconds(), metric.WithAttributes(family, attribute.String("status", status)))
+		if c.decision.Verdict != tool.Undecided {
+			c.decisions.Add(ctx, 1, metric.WithAttributes(family, attribute.String("decision", verdict)))
+		}
+	}
+	c.Audit.Write(ctx, audit.Entry{
+		User: c.Caller.Name, Service: c.Caller.Service, Session: c.Session.ID, Call: c.ID, Tool: c.Name, Input: c.Input,
+		Decision: verdict, Reason: c.decision.Reason, Status: status, Duration: c.Duration,
+	})
+}

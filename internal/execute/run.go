@@ -1,0 +1,112 @@
+package execute
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/toolyard/toolyard/internal/hook"
+	"github.com/toolyard/toolyard/internal/tool"
+)
+
+const (
+	// DefaultTimeout bounds a tool whose spec sets no timeout.
+	DefaultTimeout = 10 * time.Minute
+	// windDown is how long a stopped tool has to hand in what it has.
+	windDown = 5 * time.Second
+)
+
+var errTimeout = errors.New("it ran out of time")
+
+// execute is step 6. The tool has a goroutine of its own, so that one that
+// ignores its context cannot keep the call from ending.
+func (c *call) execute(ctx context.Context) tool.Result {
+	timeout := cmp.Or(c.entry.Spec.Timeout, DefaultTimeout)
+	ctx, cancel := context.WithTimeoutCause(ctx, timeout, errTimeout)
+	defer cancel()
+	request := tool.Call{ID: c.ID, Input: c.Input, Session: c.Session.ForCall(), State: c.State, Bounds: c.decision.Bounds, Client: c.Client}
+	done := make(chan tool.Result, 1)
+	go func() {
+		var result tool.Result
+		defer func() { done <- result }()
+		defer c.contain(ctx, &result)
+		result, err := c.entry.Tool.Execute(ctx, request)
+		switch {
+		case err != nil && ctx.Err() != nil:
+			result = tool.Result{Status: tool.Failed}
+		case err != nil:
+			result = tool.Failf("%v", err)
+		}
+	}()
+
+	result := tool.Result{Status: tool.Failed}
+	select {
+	case result = <-done:
+	case <-ctx.Done():
+		select {
+		case result = <-done:
+		case <-time.After(windDown):
+		}
+	}
+	if ctx.Err() == nil || result.Status == tool.OK {
+		return result
+	}
+	return c.stopped(result, context.Cause(ctx), timeout)
+}
+
+// stopped adds to what a stopped tool returned why it was stopped.
+func (c *call) stopped(result tool.Result, cause error, timeout time.Duration) tool.Result {
+	text := fmt.Sprintf("%s was stopped: %v.", c.Name, cause)
+	result.Status = stoppedStatus(cause)
+	if errors.Is(cause, errTimeout) {
+		text, result.Status = fmt.Sprintf("%s timed out after %v.", c.Name, timeout), tool.Failed
+	}
+	if !c.ReadOnly() {
+		text += " It had started, so it may have taken effect; check before you repeat it."
+	}
+	result.Content = append(result.Content, tool.Content{Text: text})
+	return result
+}
+
+// afterwards is step 7. Its hooks run for a cancelled call too.
+func (c *call) afterwards(ctx context.Context, result tool.Result, took time.Duration) tool.Result {
+	event := hook.PostToolUse
+	if result.Status != tool.OK {
+		event = hook.PostToolUseFailure
+	}
+	if result.Status == tool.Denied || !c.Hooks.Has(event) {
+		return result
+	}
+	hookCtx, cancel := context.WithCancel(context.WithoutCancel(ctx))
+	defer cancel()
+	defer context.AfterFunc(ctx, func() { time.AfterFunc(windDown, cancel) })()
+	said := c.hook(hookCtx, hook.Input{Event: event, Result: result, Duration: took})
+	if said.Verdict == tool.Deny && said.Reason != "" {
+		c.Context = append(c.Context, fmt.Sprintf("A hook says of the %s call, which did run: %s", c.Name, strings.TrimSpace(said.Reason)))
+	}
+	if said.UpdatedOutput != nil {
+		return *said.UpdatedOutput
+	}
+	return result
+}
+
+// hook runs an event's hooks on this call, and takes care of what they say on
+// any event: context, notices and stopping.
+func (c *call) hook(ctx context.Context, in hook.Input) hook.Outcome {
+	if !c.Hooks.Has(in.Event) {
+		return hook.Outcome{}
+	}
+	in.Session, in.Spec, in.CallID, in.ToolInput = c.Session.ForCall(), c.entry.Spec, c.ID, c.Input
+	said := c.Hooks.Run(ctx, in)
+	c.Context = append(c.Context, said.Context...)
+	for _, notice := range said.Notices {
+		c.Client.Show(tool.Notice(notice))
+	}
+	if said.Stop {
+		c.StopReason = cmp.Or(said.StopReason, "A hook stopped the agent.")
+	}
+	return said
+}

@@ -1,0 +1,179 @@
+package turn
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	pb "github.com/toolyard/toolyard/gen/toolyard/v1"
+	"github.com/toolyard/toolyard/internal/session"
+)
+
+// follower sends stored items at its reader's pace. It holds a page at most,
+// and no writer ever waits for it.
+type follower struct {
+	runner *Runner
+	ref    session.Ref
+	// run is empty to follow the whole session.
+	run, turnID string
+	after       int64
+	lanes       Lanes
+	send        func(*Item) error
+	quiet       *time.Timer
+}
+
+// Watch sends a session's items after a number, then follows it until ctx ends.
+func (r *Runner) Watch(ctx context.Context, s *session.Session, after int64, lanes Lanes, send func(*Item) error) error {
+	if err := checkAfter(after); err != nil {
+		return err
+	}
+	f := &follower{runner: r, ref: s.Ref, after: after, lanes: lanes, send: send}
+	return f.followStore(ctx, func() (bool, error) {
+		last, _, err := r.Store.Head(ctx, s.Ref)
+		if errors.Is(err, session.ErrNotFound) {
+			return false, session.Refuse(session.ErrNotFound, "session %q was deleted", s.ID)
+		} else if err == nil && f.after > last {
+			return false, session.Refuse(ErrOutOfRange, "after_sequence is %d, but the session's latest item is %d", f.after, last)
+		} else if err != nil {
+			return false, err
+		}
+		return false, f.catchUp(ctx, last)
+	})
+}
+
+// followRun sends a run's items to its end. local is the run, if it is on this replica.
+func (f *follower) followRun(ctx context.Context, local *run) error {
+	if local != nil {
+		if err := f.followLocal(ctx, local); !errors.Is(err, session.ErrFenced) {
+			return err
+		}
+	}
+	var touched time.Time
+	return f.followStore(ctx, func() (bool, error) {
+		run, err := f.runner.Store.Run(ctx, f.ref, f.run)
+		if errors.Is(err, session.ErrNotFound) && local != nil {
+			return false, errNotStored
+		} else if err != nil {
+			return false, err
+		}
+		if run.Open && time.Since(touched) > f.runner.Grace/4 {
+			if err := f.runner.Store.TouchRun(ctx, f.ref, f.run); err != nil {
+				return false, err
+			}
+			touched = time.Now()
+		}
+		f.after = max(f.after, run.After)
+		return !run.Open, f.catchUp(ctx, run.Last)
+	})
+}
+
+func (f *follower) followLocal(ctx context.Context, u *run) error {
+	defer u.attach()()
+	for {
+		items, inTail, p := u.journal.since(f.after)
+		if !inTail {
+			if err := f.page(ctx); err != nil {
+				return err
+			}
+			continue
+		}
+		for _, item := range items {
+			if err := f.emit(item); err != nil {
+				return err
+			}
+		}
+		if p.done || p.err != nil {
+			return p.err
+		}
+		if err := f.wait(ctx, p.changed, nil, nil); err != nil {
+			return err
+		}
+	}
+}
+
+// followStore calls step after every change to the session, until it is done.
+func (f *follower) followStore(ctx context.Context, step func() (done bool, err error)) error {
+	signal, stop := f.runner.Store.Subscribe(session.ItemsTopic(f.ref))
+	defer stop()
+	var recheck <-chan time.Time
+	if f.run != "" {
+		// A run can end without an item, and its holder must hear that we are here.
+		recheck = time.Tick(min(recheckEvery, f.runner.Grace/4))
+	}
+	for {
+		if done, err := step(); done || err != nil {
+			return err
+		}
+		if err := f.wait(ctx, signal, recheck, f.runner.draining.Done()); err != nil {
+			return err
+		}
+	}
+}
+
+// catchUp sends the stored items up to a number.
+func (f *follower) catchUp(ctx context.Context, last int64) error {
+	for f.after < last {
+		before := f.after
+		if err := f.page(ctx); err != nil {
+			return err
+		}
+		if f.after == before {
+			// The rest, up to last, are other runs' items.
+			f.after = last
+		}
+	}
+	return nil
+}
+
+func (f *follower) page(ctx context.Context) error {
+	if err := ctx.Err(); err != nil {
+		return err
+	}
+	page, err := f.runner.Store.Items(ctx, f.ref, f.run, f.after)
+	if err != nil {
+		return err
+	}
+	if len(page) == 0 {
+		_, _, err = f.runner.Store.Head(ctx, f.ref) // the session may be gone
+	}
+	for _, stored := range page {
+		item, err := decode(stored)
+		if err != nil {
+			return err
+		}
+		if err := f.emit(item); err != nil {
+			return err
+		}
+	}
+	return err
+}
+
+func (f *follower) emit(item *Item) error {
+	f.after = item.Sequence
+	if !f.lanes.carry(item) {
+		return nil
+	}
+	if f.quiet != nil {
+		f.quiet.Reset(f.runner.Heartbeat)
+	}
+	return f.send(item)
+}
+
+// wait returns when there may be news, after a heartbeat if it is time for one.
+func (f *follower) wait(ctx context.Context, signal <-chan struct{}, recheck <-chan time.Time, drain <-chan struct{}) error {
+	if f.quiet == nil {
+		f.quiet = time.NewTimer(f.runner.Heartbeat)
+	}
+	select {
+	case <-signal:
+	case <-recheck:
+	case <-f.quiet.C:
+		f.quiet.Reset(f.runner.Heartbeat)
+		return f.send(&Item{TurnId: f.turnID, Item: &pb.TurnResponse_Heartbeat{Heartbeat: &pb.Heartbeat{}}})
+	case <-drain:
+		return ErrDraining
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+	return nil
+}

@@ -1,0 +1,165 @@
+package turn
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"google.golang.org/protobuf/proto"
+
+	pb "github.com/toolyard/toolyard/gen/toolyard/v1"
+	"github.com/toolyard/toolyard/internal/excerpt"
+	"github.com/toolyard/toolyard/internal/session"
+	"github.com/toolyard/toolyard/internal/tool"
+	"github.com/toolyard/toolyard/internal/wire"
+)
+
+// maxNewsBytes is how much of a background agent's answer reaches the model unasked.
+const maxNewsBytes = 16 << 10
+
+// Offer returns the batch that puts a request on Work.
+func Offer(request *pb.Request) (*session.Batch, error) {
+	data, err := proto.Marshal(request)
+	return &session.Batch{Synced: true, Asked: []session.Request{{ID: request.RequestId, Kind: int32(wire.RequestKind(request)), Data: data}}}, err
+}
+
+// NewsName names the note that tells the model of a piece of work's answer.
+func NewsName(requestID string) string { return session.InboxPrefix + "work/" + requestID }
+
+// Await waits for the answer to a request that was offered on Work.
+func (r *Runner) Await(ctx context.Context, owner, requestID string) (tool.Answer, error) {
+	reply, err := r.awaitAnswer(ctx, owner, requestID)
+	answer, _ := wire.FromAnswer(reply)
+	return answer, err
+}
+
+// workNews returns what the session hears of an answer that no call waits for.
+func workNews(stored session.Request, answer tool.Answer) (*session.Batch, error) {
+	request := &pb.Request{}
+	if err := proto.Unmarshal(stored.Data, request); err != nil {
+		return nil, err
+	}
+	news := &session.Batch{}
+	if agent := request.GetSubagent(); agent != nil {
+		text := answer.Result.Text()
+		if len(text) > maxNewsBytes {
+			text = excerpt.Head(text, maxNewsBytes) + "\n[Cut here. TaskOutput has the whole answer.]"
+		}
+		setState(news, NewsName(stored.ID), fmt.Appendf(nil, "Background agent %s (%s) has ended:\n\n%s", agent.SessionId, agent.Description, text))
+	} else if answer.Reason != "" {
+		setState(news, session.NoticePrefix+stored.ID, fmt.Appendf(nil, "Schedule %s could not be run: %s", request.GetSchedule().GetScheduleId(), answer.Reason))
+	}
+	return news, nil
+}
+
+// Work leases the caller's open work to one stream, until ctx ends.
+func (r *Runner) Work(ctx context.Context, caller string, kinds []pb.RequestKind, send func(*pb.WorkResponse) error) error {
+	w := &worker{runner: r, caller: caller, lessee: session.NewID("work_"), held: map[string]*pb.WorkResponse{}, send: send}
+	for _, kind := range kinds {
+		w.kinds = append(w.kinds, int32(kind))
+	}
+	if len(kinds) == 0 {
+		return session.Refuse(session.ErrInvalid, "can_answer is empty; list REQUEST_KIND_SUBAGENT, REQUEST_KIND_SCHEDULE or both")
+	}
+	if err := r.enter(); err != nil {
+		return err
+	}
+	defer r.leave()
+	defer w.release()
+	signal, stop := r.Store.Subscribe(session.WorkTopic)
+	defer stop()
+	heartbeat, recheck := time.Tick(r.Heartbeat), time.Tick(recheckEvery)
+	for {
+		if err := errors.Join(w.reportClosed(ctx), w.lease(ctx)); err != nil {
+			return err
+		}
+		select {
+		case <-signal:
+		case <-recheck:
+		case <-heartbeat:
+			if err := send(&pb.WorkResponse{Item: &pb.WorkResponse_Heartbeat{Heartbeat: &pb.Heartbeat{}}}); err != nil {
+				return err
+			}
+		case <-r.draining.Done():
+			return ErrDraining
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
+}
+
+type worker struct {
+	runner         *Runner
+	caller, lessee string
+	kinds          []int32
+	held           map[string]*pb.WorkResponse
+	send           func(*pb.WorkResponse) error
+}
+
+func (w *worker) lease(ctx context.Context) error {
+	for {
+		leased, err := w.runner.Store.Lease(ctx, w.caller, w.lessee, w.kinds)
+		if err != nil || len(leased) == 0 {
+			return err
+		}
+		for _, stored := range leased {
+			request := &pb.Request{}
+			if err := proto.Unmarshal(stored.Data, request); err != nil {
+				return err
+			}
+			w.held[stored.ID] = &pb.WorkResponse{SessionId: stored.Key.ID, User: stored.Key.Owner, Item: &pb.WorkResponse_Request{Request: request}}
+			if err := w.send(w.held[stored.ID]); err != nil {
+				return err
+			}
+		}
+	}
+}
+
+// reportClosed tells the stream of the work that is no longer its own.
+func (w *worker) reportClosed(ctx context.Context) error {
+	if len(w.held) == 0 {
+		return nil
+	}
+	leased, err := w.runner.Store.Leased(ctx, w.lessee)
+	if err != nil {
+		return err
+	}
+	for id, offer := range w.held {
+		if slices.Contains(leased, id) {
+			continue
+		}
+		stored, err := w.runner.Store.Request(ctx, offer.User, id)
+		if err != nil && !errors.Is(err, session.ErrNotFound) {
+			return err
+		}
+		resolved := withdrawn(offer.GetRequest())
+		if len(stored.Answer) > 0 {
+			resolved.Resolution = pb.Resolution_RESOLUTION_ANSWERED
+		}
+		delete(w.held, id)
+		if err := w.send(&pb.WorkResponse{SessionId: offer.SessionId, User: offer.User, Item: &pb.WorkResponse_RequestResolved{RequestResolved: resolved}}); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// release frees the stream's leases. This replica's own lease would keep them
+// for ever, so a store that is down is waited for.
+func (w *worker) release() {
+	r := w.runner
+	if r.Store.Release(r.alive, w.lessee) == nil {
+		return
+	}
+	r.background.Go(func() {
+		for r.Store.Release(r.alive, w.lessee) != nil {
+			select {
+			case <-r.alive.Done():
+				return
+			case <-time.After(longestRetry):
+			}
+		}
+	})
+}
