@@ -80,8 +80,8 @@ func (c *call) record(ctx context.Context, span trace.Span) {
 			c.decisions.Add(ctx, 1, metric.WithAttributes(family, attribute.String("decision", verdict)))
 		}
 	}
-	c.Audit.Write(ctx, audit.Entry{
-		User: c.Caller.Name, Service: c.Caller.Service, Session: c.Session.ID, Call: c.ID, Tool: c.Name, Input: c.Input,
-		Decision: verdict, Reason: c.decision.Reason, Status: status, Duration: c.Duration,
+	c.Audit.Write(ctx, audit.Record{
+		Caller: c.Caller.Name, Service: c.Caller.Service, Session: c.Session.ID, CallID: c.ID, Tool: c.Name, Input: c.Input,
+		Decision: c.decision.Verdict, Reason: c.decision.Reason, Status: c.Result.Status, Duration: c.Duration,
 	})
 }

@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"strings"
 	"time"
 
 	"github.com/toolyard/toolyard/internal/hook"
@@ -84,11 +83,8 @@ func (c *call) afterwards(ctx context.Context, result tool.Result, took time.Dur
 	defer cancel()
 	defer context.AfterFunc(ctx, func() { time.AfterFunc(windDown, cancel) })()
 	said := c.hook(hookCtx, hook.Input{Event: event, Result: result, Duration: took})
-	if said.Verdict == tool.Deny && said.Reason != "" {
-		c.Context = append(c.Context, fmt.Sprintf("A hook says of the %s call, which did run: %s", c.Name, strings.TrimSpace(said.Reason)))
-	}
-	if said.UpdatedOutput != nil {
-		return *said.UpdatedOutput
+	if said.UpdatedResult != nil {
+		return *said.UpdatedResult
 	}
 	return result
 }
@@ -100,6 +96,7 @@ func (c *call) hook(ctx context.Context, in hook.Input) hook.Outcome {
 		return hook.Outcome{}
 	}
 	in.Session, in.Spec, in.CallID, in.ToolInput = c.Session.ForCall(), c.entry.Spec, c.ID, c.Input
+	in.Access = c.entry.Tool.CheckPermissions(tool.Call{Input: c.Input, Session: in.Session})
 	said := c.Hooks.Run(ctx, in)
 	c.Context = append(c.Context, said.Context...)
 	for _, notice := range said.Notices {

@@ -33,6 +33,16 @@ type Progress struct {
 // Todos is the whole todo list.
 type Todos []Todo
 
+// Done counts the completed items.
+func (t Todos) Done() (n int) {
+	for _, todo := range t {
+		if todo.Status == TodoCompleted {
+			n++
+		}
+	}
+	return n
+}
+
 // Todo is an item of the model's todo list.
 type Todo struct {
 	Content    string `json:"content" jsonschema:"The task, as an imperative."`

@@ -88,11 +88,7 @@ func (r *Runner) copyToRoot(ctx context.Context, s *session.Session, request *pb
 	if s.Parent == "" || request.GetSubagent() != nil || request.GetClientTool() != nil {
 		return
 	}
-	items, err := encode([]*Item{eventItem(event)})
-	if err == nil {
-		_, err = r.Store.Commit(ctx, s.Root().Ref, &session.Batch{Items: items})
-	}
-	if err != nil && !errors.Is(err, session.ErrNotFound) {
+	if err := r.Announce(ctx, s.Root().Ref, event); err != nil && !errors.Is(err, session.ErrNotFound) {
 		r.Logger.WarnContext(ctx, "a sub-agent's request could not be copied to its root session", "session", s.ID, "error", err)
 	}
 }

@@ -163,6 +163,15 @@ func (r *Runner) Suggest(ctx context.Context, s *session.Session, text string) *
 	return found
 }
 
+// Announce adds an event to a session, outside any turn.
+func (r *Runner) Announce(ctx context.Context, ref session.Ref, event *pb.Event) error {
+	items, err := encode([]*Item{eventItem(event)})
+	if err == nil {
+		_, err = r.Store.Commit(ctx, ref, &session.Batch{Items: items})
+	}
+	return err
+}
+
 // Head returns the number of a session's latest item, and the id of the turn under way.
 func (r *Runner) Head(ctx context.Context, s *session.Session) (last int64, turnID string, err error) {
 	last, id, err := r.Store.Head(ctx, s.Ref)

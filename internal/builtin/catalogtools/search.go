@@ -1,0 +1,77 @@
+// Package catalogtools holds the tools through which a model reaches what it was
+// not sent: deferred tools, and the rest of a long output.
+package catalogtools
+
+import (
+	"context"
+	_ "embed"
+	"strings"
+
+	"github.com/google/jsonschema-go/jsonschema"
+
+	"github.com/toolyard/toolyard/internal/catalog"
+	"github.com/toolyard/toolyard/internal/discovery"
+	"github.com/toolyard/toolyard/internal/session"
+	"github.com/toolyard/toolyard/internal/tool"
+)
+
+//go:embed toolsearch.md
+var searchPrompt string
+
+const (
+	maxResults     = 20
+	maxSearchBytes = 200_000
+)
+
+// Tools returns ToolSearch, ExecuteTool and ReadOutput.
+func Tools(all *catalog.Catalog, sessions *session.Manager, outputs session.Outputs) []tool.Tool {
+	return []tool.Tool{newSearch(all, sessions), newExecute(), newReadOutput(outputs)}
+}
+
+type searchInput struct {
+	Query      string `json:"query"`
+	MaxResults int    `json:"max_results,omitempty" jsonschema:"Default 5."`
+}
+
+func (in searchInput) Summary() string { return in.Query }
+
+func (searchInput) RefineSchema(s *jsonschema.Schema) { s.Properties["max_results"].Minimum = new(1.0) }
+
+func newSearch(all *catalog.Catalog, sessions *session.Manager) tool.Tool {
+	spec := tool.Spec{
+		Name: catalog.SearchTool, Label: "Find tools", Description: "Find tools that are not in the tool list.", Prompt: searchPrompt,
+		SearchHint: "discover deferred tools", Visibility: tool.Internal, ReadOnly: true, MaxInline: maxSearchBytes,
+	}
+	return tool.New(spec, func(ctx context.Context, call tool.Call, in searchInput) (tool.Result, error) {
+		s, err := sessions.Get(ctx, call.Session.Key)
+		if err != nil {
+			return tool.Result{}, err
+		}
+		view := s.Tools()
+		matches := view.Search(ctx, catalog.Query{Text: in.Query, Limit: min(in.MaxResults, maxResults), DeferrableOnly: true})
+		for _, m := range matches {
+			discovery.SawTool(ctx, call.State, m.Spec.Name)
+		}
+		text := "No tool matches. Try other words for the action or its object, or fewer of them."
+		if len(matches) > 0 {
+			text = "Run these with ExecuteTool.\n\n" + discovery.Describe(matches)
+		}
+		if loaded := loadedNames(view, in.Query); len(loaded) > 0 {
+			text += "\n\nAlready in your tool list, so call directly: " + strings.Join(loaded, ", ") + "."
+		}
+		if connecting := all.Connecting(); len(connecting) > 0 {
+			text += "\n\nThese servers are still connecting, and may add tools: " + strings.Join(connecting, ", ") + "."
+		}
+		return tool.Text(text), nil
+	})
+}
+
+// loadedNames returns the tools that a query asks for by name although they are not deferred.
+func loadedNames(view *catalog.View, query string) (names []string) {
+	for name := range strings.SplitSeq(strings.TrimPrefix(strings.TrimSpace(query), "select:"), ",") {
+		if entry, usable := view.Lookup(strings.TrimSpace(name)); usable && !entry.Deferrable {
+			names = append(names, entry.Spec.Name)
+		}
+	}
+	return names
+}

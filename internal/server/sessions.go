@@ -1,0 +1,167 @@
+package server
+
+import (
+	"context"
+	"encoding/json"
+
+	"google.golang.org/protobuf/types/known/timestamppb"
+
+	pb "github.com/toolyard/toolyard/gen/toolyard/v1"
+	"github.com/toolyard/toolyard/internal/catalog"
+	"github.com/toolyard/toolyard/internal/discovery"
+	"github.com/toolyard/toolyard/internal/excerpt"
+	"github.com/toolyard/toolyard/internal/session"
+	"github.com/toolyard/toolyard/internal/tool"
+	"github.com/toolyard/toolyard/internal/wire"
+)
+
+// CreateSession implements ToolService.
+func (s *Server) CreateSession(ctx context.Context, req *pb.CreateSessionRequest) (*pb.CreateSessionResponse, error) {
+	spec, err := sessionSpec(req)
+	if err != nil {
+		return nil, toStatus(ctx, err)
+	}
+	sess, err := s.Sessions.Create(ctx, caller(ctx), spec)
+	if err != nil {
+		return nil, toStatus(ctx, err)
+	}
+	described, err := s.describe(ctx, sess)
+	if err != nil {
+		_ = s.Sessions.Delete(ctx, sess.Key) // nobody knows its id; otherwise retention removes it
+		return nil, toStatus(ctx, err)
+	}
+	return &pb.CreateSessionResponse{Session: described}, nil
+}
+
+// GetSession implements ToolService.
+func (s *Server) GetSession(ctx context.Context, req *pb.GetSessionRequest) (*pb.GetSessionResponse, error) {
+	sess, err := s.stored(ctx, req.GetSessionId())
+	if err != nil {
+		return nil, toStatus(ctx, err)
+	}
+	described, err := s.describe(ctx, sess)
+	if err != nil {
+		return nil, toStatus(ctx, err)
+	}
+	return &pb.GetSessionResponse{Session: described}, nil
+}
+
+// UpdateSession implements ToolService.
+func (s *Server) UpdateSession(ctx context.Context, req *pb.UpdateSessionRequest) (*pb.UpdateSessionResponse, error) {
+	sess, err := s.update(ctx, req)
+	if err != nil {
+		return nil, toStatus(ctx, err)
+	}
+	described, err := s.describe(ctx, sess)
+	if err != nil {
+		return nil, toStatus(ctx, err)
+	}
+	return &pb.UpdateSessionResponse{Session: described}, nil
+}
+
+func (s *Server) update(ctx context.Context, req *pb.UpdateSessionRequest) (*session.Session, error) {
+	mode, err := modeOf(req.GetPermissionMode())
+	if err != nil {
+		return nil, err
+	}
+	before, err := s.stored(ctx, req.GetSessionId())
+	if err != nil {
+		return nil, err
+	}
+	after, err := s.Sessions.Change(ctx, before, session.Change{
+		Mode: mode, Limits: limitsOf(req.GetLimits()), ClientTools: clientToolsOf(req.GetClientTools()), RemoveClientTools: req.GetRemoveClientTools(),
+	})
+	if err == nil && after.Mode != before.Mode {
+		err = s.Turns.Announce(ctx, after.Ref, wire.Event("", tool.ModeChange{From: before.Mode, To: after.Mode}))
+	}
+	if err == nil && req.GetForgetSeen() {
+		if err = discovery.Forget(ctx, s.Store, after.Ref); err == nil {
+			err = s.Sessions.Compacted(ctx, after)
+		}
+	}
+	return after, err
+}
+
+// DeleteSession implements ToolService.
+func (s *Server) DeleteSession(ctx context.Context, req *pb.DeleteSessionRequest) (*pb.DeleteSessionResponse, error) {
+	sess, err := s.stored(ctx, req.GetSessionId())
+	if err == nil {
+		err = s.Sessions.Delete(ctx, sess.Key)
+	}
+	if err != nil {
+		return nil, toStatus(ctx, err)
+	}
+	return &pb.DeleteSessionResponse{}, nil
+}
+
+func (s *Server) describe(ctx context.Context, sess *session.Session) (*pb.Session, error) {
+	d, err := s.Preambles.For(ctx, sess)
+	if err != nil {
+		return nil, err
+	}
+	if d.LastSequence, d.ActiveTurnId, err = s.Turns.Head(ctx, sess); err != nil {
+		return nil, err
+	}
+	todos, err := session.Todos(ctx, s.Store, sess.Ref)
+	if err != nil {
+		return nil, err
+	}
+	d.SessionId, d.ParentSessionId, d.CreateTime = sess.ID, sess.Parent, timestamppb.New(sess.Created)
+	d.Workspace, d.WorkingDirectory = excerpt.Valid(sess.Settings.Workspace), excerpt.Valid(sess.ForCall().Dir)
+	d.PermissionMode, d.DefersTools, d.Todos = wire.Mode(sess.Mode), sess.Settings.Defers, wire.Todos(todos)
+	for _, limits := range sess.Settings.Limits {
+		if d.Limits == nil {
+			d.Limits = &pb.ToolLimits{}
+		}
+		d.Limits.Deny, d.Limits.Ask = append(d.Limits.Deny, limits.Deny...), append(d.Limits.Ask, limits.Ask...)
+		if len(limits.Only) > 0 {
+			d.Limits.AllowedTools = limits.Only
+		}
+	}
+	for _, t := range sess.Settings.ClientTools {
+		d.ClientTools = append(d.ClientTools, &pb.ClientTool{
+			Name: t.Name, Description: t.Description, InputSchemaJson: string(t.Schema), SearchHint: t.SearchHint,
+			Visibility: wire.Visibility(t.Visibility), ReadOnly: t.ReadOnly, AlwaysLoad: t.AlwaysLoad,
+		})
+	}
+	return d, nil
+}
+
+func sessionSpec(req *pb.CreateSessionRequest) (spec session.Spec, err error) {
+	spec = session.Spec{
+		Workspace: req.GetWorkspace(), Parent: req.GetParentSessionId(), ContextWindow: int(max(req.GetContextWindowTokens(), 0)),
+		Limits: limitsOf(req.GetLimits()), ClientTools: clientToolsOf(req.GetClientTools()),
+	}
+	if req.GetToolSearch() != "" {
+		deferral, err := catalog.ParseDeferral(req.GetToolSearch())
+		if err != nil {
+			return spec, session.Refuse(session.ErrInvalid, "tool_search: %v", err)
+		}
+		spec.Deferral = &deferral
+	}
+	spec.Mode, err = modeOf(req.GetPermissionMode())
+	return spec, err
+}
+
+func modeOf(number pb.PermissionMode) (tool.Mode, error) {
+	mode, ok := wire.FromMode(number)
+	if !ok {
+		return "", session.Refuse(session.ErrInvalid, "permission_mode %d is unknown to this server", number)
+	}
+	return mode, nil
+}
+
+func limitsOf(limits *pb.ToolLimits) session.Limits {
+	return session.Limits{Only: limits.GetAllowedTools(), Deny: limits.GetDeny(), Ask: limits.GetAsk()}
+}
+
+func clientToolsOf(tools []*pb.ClientTool) []session.ClientTool {
+	converted := make([]session.ClientTool, len(tools))
+	for i, t := range tools {
+		converted[i] = session.ClientTool{
+			Name: t.GetName(), Description: t.GetDescription(), Schema: json.RawMessage(t.GetInputSchemaJson()), SearchHint: t.GetSearchHint(),
+			Visibility: wire.FromVisibility(t.GetVisibility()), ReadOnly: t.GetReadOnly(), AlwaysLoad: t.GetAlwaysLoad(),
+		}
+	}
+	return converted
+}
