@@ -36,7 +36,7 @@ type Run struct {
 	ID  string
 	// Exclusive runs are turns: a session has one open at a time.
 	Exclusive bool
-	Holder string
+	Holder    string
 	// Batches counts its commits.
 	Batches int64
 	// Its items are numbered above After, and at most Last.

@@ -37,8 +37,8 @@ type Settings struct {
 	// Planning puts plan mode over Mode, which returns when the plan is approved.
 	Planning bool `json:"planning,omitempty"`
 	// PlanApproved lets the session out of the operator's plan mode.
-	PlanApproved bool `json:"plan_approved,omitempty"`
-	Limits   []Limits `json:"limits,omitempty"`
+	PlanApproved bool     `json:"plan_approved,omitempty"`
+	Limits       []Limits `json:"limits,omitempty"`
 	// Remembered are allow rules from approvals.
 	Remembered []string `json:"remembered,omitempty"`
 	// Granted are allow rules from skills, which last until the next user message.
@@ -60,4 +60,3 @@ type Limits struct {
 	Deny []string `json:"deny,omitempty"`
 	Ask  []string `json:"ask,omitempty"`
 }
-

@@ -109,7 +109,8 @@ func (r *Runner) readDebts(ctx context.Context, run session.Run) (debts, error) 
 		}
 		return nil
 	}}
-	return owed, f.catchUp(ctx, run.Last)
+	err := f.catchUp(ctx, run.Last)
+	return owed, err
 }
 
 func (r *Runner) cutOffResult(ctx context.Context, run session.Run, call plannedCall) (*pb.ToolResult, error) {

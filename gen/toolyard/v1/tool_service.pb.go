@@ -684,7 +684,7 @@ type TurnRequest struct {
 	UserInput string `protobuf:"bytes,3,opt,name=user_input,json=userInput,proto3" json:"user_input,omitempty"`
 	// What the model said beside its calls. Prefetch runs on it meanwhile.
 	AssistantText string `protobuf:"bytes,4,opt,name=assistant_text,json=assistantText,proto3" json:"assistant_text,omitempty"`
-	// At most 128.
+	// At most 8,192.
 	Calls []*ToolCall `protobuf:"bytes,5,rep,name=calls,proto3" json:"calls,omitempty"`
 	// The requests that the caller will answer. A call that needs another kind is denied at once.
 	CanAnswer []RequestKind `protobuf:"varint,6,rep,packed,name=can_answer,json=canAnswer,proto3,enum=toolyard.v1.RequestKind" json:"can_answer,omitempty"`

@@ -1,0 +1,125 @@
+package main
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"strings"
+
+	"github.com/mattn/go-isatty"
+
+	pb "github.com/toolyard/toolyard/gen/toolyard/v1"
+	"github.com/toolyard/toolyard/internal/config"
+)
+
+type execCmd struct {
+	Name    string   `arg:"" help:"The tool."`
+	Input   []string `arg:"" optional:"" help:"A JSON object, - to read one from standard input, or key=value pairs."`
+	Session string   `placeholder:"ID" help:"Run in this session, which remembers reads and the working directory."`
+	CallID  string   `env:"-" placeholder:"ID" help:"With a session: a repeat gets the stored result and runs nothing."`
+	Explain bool     `env:"-" help:"Say which rule or mode decides, and run nothing."`
+	clientFlags
+}
+
+func (c *execCmd) Help() string {
+	return `Nobody can be asked for approval, so a call that would ask is denied.
+
+Examples:
+
+	toolyard exec Glob 'pattern=**/*.go'
+	toolyard exec Read '{"file_path": "README.md", "limit": 20}'
+	toolyard exec --explain Bash 'command=git push'`
+}
+
+func (c *execCmd) Run(ctx context.Context) error {
+	input, err := c.inputJSON()
+	if err != nil {
+		fmt.Fprintln(os.Stderr, "toolyard:", err)
+		return exitCode(exitUsage)
+	}
+	client, err := c.connect()
+	if err != nil {
+		return err
+	}
+	if c.Explain {
+		return c.explain(ctx, client, input)
+	}
+	response, err := client.ExecuteTool(ctx, &pb.ExecuteToolRequest{
+		SessionId: c.Session, CallId: c.CallID, Name: c.Name, Arguments: &pb.ExecuteToolRequest_InputJson{InputJson: input},
+	})
+	if err != nil {
+		return err
+	}
+	if !c.JSON {
+		printResult(response)
+	} else if err := printJSON(response); err != nil {
+		return err
+	}
+	switch response.GetResult().GetStatus() {
+	case pb.ResultStatus_RESULT_STATUS_OK:
+		return nil
+	case pb.ResultStatus_RESULT_STATUS_DENIED:
+		return exitCode(exitDenied)
+	}
+	return exitCode(exitFailed)
+}
+
+// inputJSON sends each pair's value as a string, which the server decodes where the schema wants another type.
+func (c *execCmd) inputJSON() (string, error) {
+	if len(c.Input) == 1 && c.Input[0] == "-" {
+		raw, err := io.ReadAll(os.Stdin)
+		if err == nil {
+			raw, err = config.CleanText(raw)
+		}
+		return string(raw), err
+	}
+	if len(c.Input) == 1 && strings.HasPrefix(strings.TrimSpace(c.Input[0]), "{") {
+		return c.Input[0], nil
+	}
+	pairs := map[string]string{}
+	for _, pair := range c.Input {
+		key, value, ok := strings.Cut(pair, "=")
+		if !ok {
+			return "", errors.New("the input must be one JSON object, or key=value pairs; " + pair + " is neither")
+		}
+		pairs[key] = value
+	}
+	text, err := json.Marshal(pairs)
+	return string(text), err
+}
+
+func printResult(response *pb.ExecuteToolResponse) {
+	for _, part := range response.GetResult().GetContent() {
+		text := part.GetText()
+		if image := part.GetImage(); image != nil {
+			text = fmt.Sprintf("[%s, %d bytes; --json has the data]", image.GetMimeType(), len(image.GetData()))
+		} else if isatty.IsTerminal(os.Stdout.Fd()) {
+			text = printable(text)
+		}
+		fmt.Println(strings.TrimSuffix(text, "\n"))
+	}
+	for _, text := range response.GetContext() {
+		fmt.Fprintln(os.Stderr, printable(text))
+	}
+}
+
+func (c *execCmd) explain(ctx context.Context, client pb.ToolServiceClient, input string) error {
+	explained, err := client.ExplainCall(ctx, &pb.ExplainCallRequest{
+		SessionId: c.Session, Name: c.Name, Arguments: &pb.ExplainCallRequest_InputJson{InputJson: input},
+	})
+	if err != nil {
+		return err
+	}
+	if c.JSON {
+		return printJSON(explained)
+	}
+	decision := strings.ToLower(strings.TrimPrefix(explained.GetDecision().String(), "DECISION_"))
+	fmt.Printf("%s: %s\n", decision, printable(explained.GetReason()))
+	if explained.GetRemedy() != "" {
+		fmt.Printf("To allow it, %s.\n", printable(explained.GetRemedy()))
+	}
+	return nil
+}

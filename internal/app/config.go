@@ -1,0 +1,63 @@
+package app
+
+import (
+	"time"
+
+	"github.com/alecthomas/kong"
+
+	"github.com/toolyard/toolyard/internal/builtin/web"
+	"github.com/toolyard/toolyard/internal/config"
+	"github.com/toolyard/toolyard/internal/rpc"
+	"github.com/toolyard/toolyard/internal/tool"
+)
+
+// Config is everything that an operator can set. Its tags are the flags of
+// `toolyard serve`, and so the keys of the YAML file.
+type Config struct {
+	File           string   `name:"config" type:"path" placeholder:"FILE" help:"YAML file of these flags. Flags beat TOOLYARD_* variables, which beat the file."`
+	Workspace      string   `type:"path" default:"." placeholder:"DIR" help:"The folder that tools work in (the current one)."`
+	DataDir        string   `type:"path" placeholder:"DIR" help:"Where the database, audit log and models are kept (~/.local/share/toolyard)."`
+	Store          string   `placeholder:"URL" help:"A postgres:// URL, for replicas. SQLite in the data folder when unset."`
+	MCPConfig      []string `name:"mcp-config" type:"path" placeholder:"FILE" help:"MCP servers, in the format of Claude Code, Cursor, VS Code and others. Repeatable."`
+	Settings       []string `type:"path" placeholder:"FILE" help:"Permissions, hooks and sandbox, as in Claude Code's settings.json. Repeatable."`
+	Skills         []string `type:"path" placeholder:"DIR" help:"A folder of skills, each a folder with a SKILL.md. Repeatable."`
+	Agents         []string `type:"path" placeholder:"DIR" help:"A folder of sub-agent definitions. Repeatable."`
+	PermissionMode string   `placeholder:"MODE" help:"default, acceptEdits, plan, dontAsk or bypassPermissions: the widest that a session may have."`
+	ToolSearch     string   `default:"always" placeholder:"MODE" help:"When to defer tools: always, auto, auto:N (past N% of the context window) or off."`
+
+	RPC rpc.Config `embed:""`
+
+	Owners         []string `group:"Identity" placeholder:"NAME" help:"Identities that may use owner-only tools and see the server's status in full."`
+	ShareWorkspace bool     `group:"Identity" help:"Let all identities work in one workspace, in place of a folder each."`
+
+	Search SearchConfig `embed:"" prefix:"search-" group:"Search"`
+	MCP    MCPConfig    `embed:"" prefix:"mcp-" group:"MCP"`
+
+	AuditLog        string        `group:"Operation" type:"path" placeholder:"FILE" help:"The audit log, or - for standard output (audit.log in the data folder)."`
+	NoAuditLog      bool          `group:"Operation" help:"Keep no audit log."`
+	Retention       time.Duration `group:"Operation" default:"720h" help:"Remove sessions that have been idle this long; 0 keeps them."`
+	OutputRetention time.Duration `group:"Operation" default:"168h" help:"Remove stored outputs after this long; 0 keeps them."`
+	TurnGrace       time.Duration `group:"Operation" default:"60s" help:"How long a turn runs on with no stream attached."`
+	Heartbeat       time.Duration `group:"Operation" default:"15s" help:"How long a stream may be silent."`
+	LeaseTTL        time.Duration `group:"Operation" name:"lease-ttl" default:"4s" help:"How long a silent replica keeps its work, on PostgreSQL."`
+
+	// Web and Tools come from the YAML file only.
+	Web   web.Config            `kong:"-"`
+	Tools []config.ToolOverride `kong:"-"`
+	// ExtraTools join the built-in ones.
+	ExtraTools []tool.Tool `kong:"-"`
+}
+
+// SearchConfig holds the flags of search.
+type SearchConfig struct {
+	Strictness      float64 `placeholder:"0..1" help:"The score from which prefetch suggests a tool. Higher is quieter."`
+	Model           string  `placeholder:"NAME" help:"An embedding model's name or folder, or none. By default, the one last pulled."`
+	EmbeddingsURL   string  `name:"embeddings-url" placeholder:"URL" help:"An OpenAI-compatible endpoint, in place of a local model."`
+	EmbeddingsModel string  `placeholder:"NAME" help:"The model to ask that endpoint for."`
+	EmbeddingsKey   string  `placeholder:"KEY" help:"Its key. Prefer the variable or the file to the flag."`
+}
+
+// ReadFile makes the --config file fill in what the command line and the environment leave open.
+func (c *Config) ReadFile(ctx *kong.Context) error {
+	return config.ResolveFromFile(ctx, map[string]config.Section{"web": config.Into(&c.Web), "tools": config.ToolOverrides(&c.Tools)})
+}

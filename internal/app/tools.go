@@ -1,0 +1,115 @@
+package app
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"os"
+
+	"github.com/toolyard/toolyard/internal/audit"
+	"github.com/toolyard/toolyard/internal/builtin"
+	"github.com/toolyard/toolyard/internal/catalog"
+	"github.com/toolyard/toolyard/internal/discovery"
+	"github.com/toolyard/toolyard/internal/execute"
+	"github.com/toolyard/toolyard/internal/preamble"
+	"github.com/toolyard/toolyard/internal/search"
+	"github.com/toolyard/toolyard/internal/session"
+	"github.com/toolyard/toolyard/internal/task"
+	"github.com/toolyard/toolyard/internal/tool"
+	"github.com/toolyard/toolyard/internal/turn"
+)
+
+func (a *App) startCatalog(context.Context) error {
+	s := a.cfg.Search
+	opts, err := search.Config{
+		DataDir: a.cfg.DataDir, Model: s.Model, Strictness: s.Strictness,
+		EmbeddingsURL: s.EmbeddingsURL, EmbeddingsModel: s.EmbeddingsModel, EmbeddingsKey: s.EmbeddingsKey,
+	}.Options(a.log)
+	if err != nil {
+		return err
+	}
+	engine := search.NewEngine(opts)
+	a.onClose(engine.Close)
+	a.addCheck("search", func() (bool, string) {
+		switch status := engine.Status(); {
+		case status.Err != nil:
+			return false, "lexical only for now: " + status.Err.Error()
+		case status.Model == "":
+			return true, "lexical; `toolyard models pull` adds a semantic model"
+		default:
+			return true, fmt.Sprintf("lexical and %s, with %d of %d vectors ready", status.Model, status.Embedded, status.Total)
+		}
+	})
+	overrides := make([]catalog.Override, len(a.cfg.Tools))
+	for i, o := range a.cfg.Tools {
+		overrides[i] = catalog.Override{
+			Pattern: o.Pattern, AlwaysLoad: o.AlwaysLoad, OwnerOnly: o.OwnerOnly, Disabled: o.Disabled, SearchHint: o.SearchHint, Examples: o.Examples,
+		}
+		if visibility, ok := tool.ParseVisibility(o.Visibility); ok {
+			overrides[i].Visibility = &visibility
+		}
+	}
+	a.catalog = catalog.New(engine, overrides, a.log)
+	return nil
+}
+
+func (a *App) startSessions(context.Context) error {
+	deferral, err := catalog.ParseDeferral(a.cfg.ToolSearch)
+	if err != nil {
+		return fmt.Errorf("--tool-search: %w", err)
+	}
+	a.sessions, err = session.NewManager(session.Options{
+		Store: a.store, Catalog: a.catalog, Policy: a.policy, Hooks: a.hooks, Mode: a.mode, Deferral: deferral,
+		Workspace: a.cfg.Workspace, ShareWorkspace: a.cfg.ShareWorkspace, Owners: a.cfg.Owners,
+		Ended: func(key tool.Key) {
+			for _, tell := range a.sessionEnded {
+				tell(key)
+			}
+		},
+	})
+	if err != nil {
+		return err
+	}
+	var auditLog *audit.Log
+	if !a.cfg.NoAuditLog {
+		if auditLog, err = audit.Open(cmp.Or(a.cfg.AuditLog, a.dataPath("audit.log")), audit.Options{Log: a.log}); err != nil {
+			return fmt.Errorf("--audit-log: %w", err)
+		}
+		a.onClose(func() { _ = auditLog.Close() })
+	}
+	a.executor, err = execute.New(execute.Options{
+		Sessions: a.sessions, Hooks: a.hooks, Outputs: a.store, Audit: auditLog,
+		Tracer: a.telemetry.Tracer(), Meter: a.telemetry.Meter(), TraceContent: a.telemetry.Content, Logger: a.log,
+	})
+	return err
+}
+
+func (a *App) startTools(ctx context.Context) error {
+	webConfig := a.cfg.Web.WithEnv(os.Getenv)
+	if err := webConfig.Validate(); err != nil {
+		return err
+	}
+	a.tasks = task.NewRunner(a.store, a.log)
+	shellTools, err := a.startShell(ctx)
+	if err != nil {
+		return err
+	}
+	a.onClose(a.tasks.Close)
+	prefetch, err := discovery.New(func(context.Context, *session.Session, string, int) ([]discovery.Skill, int) { return nil, 0 }, a.telemetry.Meter(), a.log)
+	if err != nil {
+		return err
+	}
+	a.turns, err = turn.Start(ctx, turn.Options{
+		Store: a.store, Sessions: a.sessions, Executor: a.executor, Prefetch: prefetch, Hooks: a.hooks,
+		Grace: a.cfg.TurnGrace, Heartbeat: a.cfg.Heartbeat, Logger: a.log,
+	})
+	if err != nil {
+		return err
+	}
+	a.onClose(a.turns.Close)
+	a.preambles = &preamble.Writer{Records: a.store}
+	builtin.RegisterAll(builtin.Deps{
+		Catalog: a.catalog, Sessions: a.sessions, Store: a.store, Tasks: a.tasks, Web: webConfig, More: append(shellTools, a.cfg.ExtraTools...),
+	})
+	return nil
+}

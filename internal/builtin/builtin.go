@@ -1,0 +1,40 @@
+// Package builtin gathers the built-in tools. Each family is a package below
+// this one, with its model-facing text beside its code.
+package builtin
+
+import (
+	"slices"
+
+	"github.com/toolyard/toolyard/internal/builtin/catalogtools"
+	"github.com/toolyard/toolyard/internal/builtin/file"
+	"github.com/toolyard/toolyard/internal/builtin/find"
+	"github.com/toolyard/toolyard/internal/builtin/interact"
+	"github.com/toolyard/toolyard/internal/builtin/web"
+	"github.com/toolyard/toolyard/internal/catalog"
+	"github.com/toolyard/toolyard/internal/session"
+	"github.com/toolyard/toolyard/internal/task"
+	"github.com/toolyard/toolyard/internal/tool"
+)
+
+// Deps is all that the built-in tools work with.
+type Deps struct {
+	Catalog  *catalog.Catalog
+	Sessions *session.Manager
+	Store    session.Store
+	Tasks    *task.Runner
+	Web      web.Config
+	// More are tools whose wiring is the application's.
+	More []tool.Tool
+}
+
+// RegisterAll puts the built-in tools in the catalog.
+func RegisterAll(d Deps) {
+	d.Catalog.Replace("builtin", slices.Concat(
+		file.Tools(),
+		find.Tools(),
+		web.Tools(d.Web),
+		interact.Tools(d.Sessions),
+		catalogtools.Tools(d.Catalog, d.Sessions, d.Store),
+		d.More,
+	))
+}
