@@ -21,6 +21,7 @@ import (
 	"github.com/toolyard/toolyard/internal/permission"
 	"github.com/toolyard/toolyard/internal/preamble"
 	"github.com/toolyard/toolyard/internal/rpc"
+	"github.com/toolyard/toolyard/internal/search"
 	"github.com/toolyard/toolyard/internal/server"
 	"github.com/toolyard/toolyard/internal/session"
 	"github.com/toolyard/toolyard/internal/task"
@@ -45,6 +46,7 @@ type App struct {
 	policy    *permission.Policy
 	hooks     *hook.Runner
 	store     session.Store
+	search    *search.Engine
 	catalog   *catalog.Catalog
 	sessions  *session.Manager
 	executor  *execute.Executor

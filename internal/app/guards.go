@@ -26,6 +26,11 @@ func (a *App) findFolders(context.Context) (err error) {
 	if a.cfg.DataDir, err = realFolder(a.cfg.DataDir); err != nil {
 		return fmt.Errorf("--data-dir: %w", err)
 	}
+	for _, dir := range slices.Concat(a.cfg.Skills, a.cfg.Agents) {
+		if _, err := realFolder(dir); err != nil {
+			return fmt.Errorf("--skills or --agents: %w", err)
+		}
+	}
 	if a.cfg.DataDir == a.cfg.Workspace {
 		return errors.New("--data-dir must not be the workspace itself, where tools could change the server's own data")
 	}

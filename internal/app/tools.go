@@ -6,14 +6,17 @@ import (
 	"fmt"
 	"os"
 
+	"github.com/toolyard/toolyard/internal/agent"
 	"github.com/toolyard/toolyard/internal/audit"
 	"github.com/toolyard/toolyard/internal/builtin"
 	"github.com/toolyard/toolyard/internal/catalog"
 	"github.com/toolyard/toolyard/internal/discovery"
 	"github.com/toolyard/toolyard/internal/execute"
 	"github.com/toolyard/toolyard/internal/preamble"
+	"github.com/toolyard/toolyard/internal/schedule"
 	"github.com/toolyard/toolyard/internal/search"
 	"github.com/toolyard/toolyard/internal/session"
+	"github.com/toolyard/toolyard/internal/skill"
 	"github.com/toolyard/toolyard/internal/task"
 	"github.com/toolyard/toolyard/internal/tool"
 	"github.com/toolyard/toolyard/internal/turn"
@@ -28,10 +31,10 @@ func (a *App) startCatalog(context.Context) error {
 	if err != nil {
 		return err
 	}
-	engine := search.NewEngine(opts)
-	a.onClose(engine.Close)
+	a.search = search.NewEngine(opts)
+	a.onClose(a.search.Close)
 	a.addCheck("search", func() (bool, string) {
-		switch status := engine.Status(); {
+		switch status := a.search.Status(); {
 		case status.Err != nil:
 			return false, "lexical only for now: " + status.Err.Error()
 		case status.Model == "":
@@ -49,7 +52,7 @@ func (a *App) startCatalog(context.Context) error {
 			overrides[i].Visibility = &visibility
 		}
 	}
-	a.catalog = catalog.New(engine, overrides, a.log)
+	a.catalog = catalog.New(a.search, overrides, a.log)
 	return nil
 }
 
@@ -95,7 +98,15 @@ func (a *App) startTools(ctx context.Context) error {
 		return err
 	}
 	a.onClose(a.tasks.Close)
-	prefetch, err := discovery.New(func(context.Context, *session.Session, string, int) ([]discovery.Skill, int) { return nil, 0 }, a.telemetry.Meter(), a.log)
+	skills, err := skill.NewLibrary(absolute(a.cfg.Skills), a.search, a.log)
+	if err != nil {
+		return err
+	}
+	definitions, err := agent.LoadDefinitions(absolute(a.cfg.Agents), a.log)
+	if err != nil {
+		return err
+	}
+	prefetch, err := discovery.New(skills.Suggest, a.telemetry.Meter(), a.log)
 	if err != nil {
 		return err
 	}
@@ -107,9 +118,12 @@ func (a *App) startTools(ctx context.Context) error {
 		return err
 	}
 	a.onClose(a.turns.Close)
-	a.preambles = &preamble.Writer{Records: a.store}
+	a.background(func(ctx context.Context) { schedule.Run(ctx, a.store, a.log) })
+	a.preambles = &preamble.Writer{Records: a.store, Sections: []preamble.Section{skills.Section, definitions.Section}}
 	builtin.RegisterAll(builtin.Deps{
-		Catalog: a.catalog, Sessions: a.sessions, Store: a.store, Tasks: a.tasks, Web: webConfig, More: append(shellTools, a.cfg.ExtraTools...),
+		Catalog: a.catalog, Sessions: a.sessions, Store: a.store, Tasks: a.tasks, Skills: skills, Web: webConfig,
+		Agents: &agent.Runner{Definitions: definitions, Sessions: a.sessions, Store: a.store, Turns: a.turns},
+		More:   append(shellTools, a.cfg.ExtraTools...),
 	})
 	return nil
 }

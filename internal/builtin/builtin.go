@@ -5,13 +5,19 @@ package builtin
 import (
 	"slices"
 
+	"github.com/toolyard/toolyard/internal/agent"
+	"github.com/toolyard/toolyard/internal/builtin/agents"
 	"github.com/toolyard/toolyard/internal/builtin/catalogtools"
+	"github.com/toolyard/toolyard/internal/builtin/cron"
 	"github.com/toolyard/toolyard/internal/builtin/file"
 	"github.com/toolyard/toolyard/internal/builtin/find"
 	"github.com/toolyard/toolyard/internal/builtin/interact"
+	"github.com/toolyard/toolyard/internal/builtin/skills"
 	"github.com/toolyard/toolyard/internal/builtin/web"
+	"github.com/toolyard/toolyard/internal/builtin/worktrees"
 	"github.com/toolyard/toolyard/internal/catalog"
 	"github.com/toolyard/toolyard/internal/session"
+	"github.com/toolyard/toolyard/internal/skill"
 	"github.com/toolyard/toolyard/internal/task"
 	"github.com/toolyard/toolyard/internal/tool"
 )
@@ -22,6 +28,8 @@ type Deps struct {
 	Sessions *session.Manager
 	Store    session.Store
 	Tasks    *task.Runner
+	Agents   *agent.Runner
+	Skills   *skill.Library
 	Web      web.Config
 	// More are tools whose wiring is the application's.
 	More []tool.Tool
@@ -35,6 +43,10 @@ func RegisterAll(d Deps) {
 		web.Tools(d.Web),
 		interact.Tools(d.Sessions),
 		catalogtools.Tools(d.Catalog, d.Sessions, d.Store),
+		agents.Tools(d.Agents, d.Tasks),
+		skills.Tools(d.Skills, d.Sessions, d.Agents),
+		cron.Tools(d.Store),
+		worktrees.Tools(),
 		d.More,
 	))
 }

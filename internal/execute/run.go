@@ -3,6 +3,7 @@ package execute
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"time"
@@ -26,7 +27,7 @@ func (c *call) execute(ctx context.Context) tool.Result {
 	timeout := cmp.Or(c.entry.Spec.Timeout, DefaultTimeout)
 	ctx, cancel := context.WithTimeoutCause(ctx, timeout, errTimeout)
 	defer cancel()
-	request := tool.Call{ID: c.ID, Input: c.Input, Session: c.Session.ForCall(), State: c.State, Bounds: c.decision.Bounds, Client: c.Client}
+	request := tool.Call{ID: c.ID, Input: c.Input, Session: c.Session.ForCall(), State: c.State, Bounds: c.decision.Bounds, Client: c.Client, Run: c.nested}
 	done := make(chan tool.Result, 1)
 	go func() {
 		var result tool.Result
@@ -54,6 +55,19 @@ func (c *call) execute(ctx context.Context) tool.Result {
 		return result
 	}
 	return c.stopped(result, context.Cause(ctx), timeout)
+}
+
+// nested runs a call that a tool makes. It has no card of its own, but takes every step.
+func (c *call) nested(ctx context.Context, name string, input json.RawMessage) tool.Result {
+	s, err := c.Sessions.Get(ctx, c.Session.Key)
+	if err != nil {
+		return tool.Failf("%s was not run: %v", name, err)
+	}
+	outcome := c.Run(ctx, Invocation{Target: Find(ctx, s, name, input), ID: c.ID, Caller: c.Caller, Session: s, State: c.State, Client: c.Client})
+	for _, text := range outcome.Context {
+		outcome.Result.Content = append(outcome.Result.Content, tool.Content{Text: text})
+	}
+	return outcome.Result
 }
 
 // stopped adds to what a stopped tool returned why it was stopped.

@@ -7,9 +7,7 @@ import (
 
 	"github.com/toolyard/toolyard/internal/config"
 	"github.com/toolyard/toolyard/internal/excerpt"
-	"github.com/toolyard/toolyard/internal/permission"
 	"github.com/toolyard/toolyard/internal/session"
-	"github.com/toolyard/toolyard/internal/tool"
 )
 
 // MaxInstructionBytes is how much of AGENTS.md or CLAUDE.md reaches the model.
@@ -29,16 +27,12 @@ func instructions(s *session.Session) string {
 	return ""
 }
 
-// readIfAllowed reads a file as Read could without asking. The agent can write
-// the workspace, so the file may be a link to anything.
 func readIfAllowed(s *session.Session, path string) (string, bool) {
-	decision := s.Policy.Decide(permission.Request{
-		Spec: &tool.Spec{Name: "Read", ReadOnly: true}, Access: tool.Access{Reads: []string{path}}, Session: s.ForCall(),
-	})
-	if decision.Verdict != tool.Allow {
+	bounds := s.Reader(path)
+	if bounds == nil {
 		return "", false
 	}
-	root, name, err := decision.Bounds.Open(path)
+	root, name, err := bounds.Open(path)
 	if err != nil {
 		return "", false
 	}

@@ -1,6 +1,7 @@
 package session
 
 import (
+	"cmp"
 	"context"
 
 	"github.com/toolyard/toolyard/internal/catalog"
@@ -22,9 +23,8 @@ type Spec struct {
 	// Deferral is nil for the operator's, or the parent's.
 	Deferral      *catalog.Deferral
 	ContextWindow int
-	// AgentType, AgentPrompt and Granted are set by the server for a sub-agent.
-	AgentType, AgentPrompt string
-	Granted                []string
+	// These are set by the server for a sub-agent.
+	AgentType, AgentPrompt, Dir string
 }
 
 // Create makes a session under a new id.
@@ -34,7 +34,7 @@ func (m *Manager) Create(ctx context.Context, caller Caller, spec Spec) (*Sessio
 
 func (m *Manager) create(ctx context.Context, caller Caller, id string, spec Spec) (*Session, error) {
 	r := &Record{Key: tool.Key{Owner: caller.Name, ID: id}, Service: caller.Service, Parent: spec.Parent}
-	r.Settings = Settings{AgentType: spec.AgentType, AgentPrompt: spec.AgentPrompt, Granted: spec.Granted}
+	r.Settings = Settings{AgentType: spec.AgentType, AgentPrompt: spec.AgentPrompt}
 	parent, err := m.inherit(ctx, r)
 	if err != nil {
 		return nil, err
@@ -50,7 +50,7 @@ func (m *Manager) create(ctx context.Context, caller Caller, id string, spec Spe
 		return nil, err
 	}
 	if parent != nil && r.Settings.Workspace == parent.Settings.Workspace {
-		r.Settings.Dir = parent.Settings.Dir
+		r.Settings.Dir = cmp.Or(spec.Dir, parent.Settings.Dir)
 	}
 	switch {
 	case spec.Deferral != nil:

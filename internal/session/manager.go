@@ -165,12 +165,12 @@ func (m *Manager) resolve(r *Record, parent *Session) (*Session, error) {
 			return nil, Refuse(ErrInvalid, "limits: %v", err)
 		}
 	}
-	if allow := slices.Concat(r.Settings.Remembered, r.Settings.Granted); len(allow) > 0 {
-		if s.Policy, err = s.Policy.With(permission.Layer{Allow: allow}); err != nil {
-			return nil, Refuse(ErrInvalid, "allow rules: %v", err)
+	if allow := slices.Concat(r.Settings.Remembered, r.Settings.Granted); len(allow)+len(r.Settings.Withheld) > 0 {
+		if s.Policy, err = s.Policy.With(permission.Layer{Allow: allow, Deny: r.Settings.Withheld}); err != nil {
+			return nil, Refuse(ErrInvalid, "rules: %v", err)
 		}
 	}
-	if parent != nil || len(r.Settings.Limits)+len(r.Settings.ClientTools) > 0 {
+	if parent != nil || len(r.Settings.Limits)+len(r.Settings.Withheld)+len(r.Settings.ClientTools) > 0 {
 		s.filter = m.newFilter(s.Policy, m.IsOwner(r.Owner), r.Settings.ClientTools)
 	}
 	return s, nil

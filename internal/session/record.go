@@ -41,8 +41,9 @@ type Settings struct {
 	Limits       []Limits `json:"limits,omitempty"`
 	// Remembered are allow rules from approvals.
 	Remembered []string `json:"remembered,omitempty"`
-	// Granted are allow rules from skills, which last until the next user message.
+	// Granted and Withheld are allow and deny rules from skills, which last until the next user message.
 	Granted     []string     `json:"granted,omitempty"`
+	Withheld    []string     `json:"withheld,omitempty"`
 	ClientTools []ClientTool `json:"client_tools,omitempty"`
 	// Defers says whether tools are deferred, as decided at the start.
 	Defers bool `json:"defers,omitempty"`

@@ -53,6 +53,32 @@ func (s *Session) Depth() int {
 	return s.parent.Depth() + 1
 }
 
+// MayAsk reports whether approvals may be asked for. Plan mode on top of dontAsk,
+// here or in a parent, must not bring them back.
+func (s *Session) MayAsk() bool {
+	return s.Settings.Mode != tool.ModeDontAsk && (s.parent == nil || s.parent.MayAsk())
+}
+
+// Reader returns the way to a file that Read could open without asking, or nil.
+// The server uses it for files of the workspace, which may be links to anything.
+func (s *Session) Reader(path string) tool.Bounds {
+	decision := s.Policy.Decide(permission.Request{
+		Spec: &tool.Spec{Name: "Read", ReadOnly: true}, Access: tool.Access{Reads: []string{path}}, Session: s.ForCall(),
+	})
+	if decision.Verdict != tool.Allow {
+		return nil
+	}
+	return decision.Bounds
+}
+
+// Denies reports whether a rule forbids a tool, or its use on a skill or agent type.
+func (s *Session) Denies(toolName, subject string) bool {
+	entry, usable := s.Tools().Lookup(toolName)
+	return !usable || s.Policy.Decide(permission.Request{
+		Spec: entry.Spec, Access: tool.Access{Subject: subject, Verdict: tool.Allow}, Session: s.ForCall(),
+	}).Verdict == tool.Deny
+}
+
 // ForCall returns what a tool is told of the session.
 func (s *Session) ForCall() tool.Session {
 	return tool.Session{

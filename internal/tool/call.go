@@ -17,6 +17,8 @@ type Call struct {
 	State   State
 	Bounds  Bounds
 	Client  Client
+	// Run makes another call as part of this one, through every guard.
+	Run func(ctx context.Context, name string, input json.RawMessage) Result
 }
 
 // Key names a session. An empty ID means that the call has no session.

@@ -41,6 +41,15 @@ func (r *Runner) Watch(ctx context.Context, s *session.Session, after int64, lan
 	})
 }
 
+// Replay sends the items that a session has now, after a number.
+func (r *Runner) Replay(ctx context.Context, s *session.Session, after int64, lanes Lanes, send func(*Item) error) error {
+	last, _, err := r.Store.Head(ctx, s.Ref)
+	if err != nil {
+		return err
+	}
+	return (&follower{runner: r, ref: s.Ref, after: after, lanes: lanes, send: send}).catchUp(ctx, last)
+}
+
 // followRun sends a run's items to its end. local is the run, if it is on this replica.
 func (f *follower) followRun(ctx context.Context, local *run) error {
 	if local != nil {

@@ -63,9 +63,9 @@ func (u *run) takeInput() {
 // submitInput ends what skills granted, runs the hooks on a person's message,
 // and reports whether the message may reach the model.
 func (u *run) submitInput() bool {
-	if len(u.session.Settings.Granted) > 0 {
+	if len(u.session.Settings.Granted)+len(u.session.Settings.Withheld) > 0 {
 		s, err := u.runner.Sessions.Edit(u.ctx, u.session.Key, func(s *session.Settings) error {
-			s.Granted = nil
+			s.Granted, s.Withheld = nil, nil
 			return nil
 		})
 		if err != nil {

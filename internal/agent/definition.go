@@ -1,0 +1,172 @@
+// Package agent starts sub-agents and keeps track of them.
+//
+// The server never calls a model: it makes a child session, which can never do
+// more than its parent, and asks the caller to run a loop in it.
+package agent
+
+import (
+	"cmp"
+	_ "embed"
+	"errors"
+	"fmt"
+	"log/slog"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+
+	lru "github.com/hashicorp/golang-lru/v2"
+
+	"github.com/toolyard/toolyard/internal/excerpt"
+	"github.com/toolyard/toolyard/internal/frontmatter"
+	"github.com/toolyard/toolyard/internal/permission"
+	"github.com/toolyard/toolyard/internal/session"
+	"github.com/toolyard/toolyard/internal/tool"
+)
+
+//go:embed subagent.md
+var basePrompt string
+
+const (
+	// ToolName is the tool that starts an agent, which rules name.
+	ToolName = "Agent"
+	// DefaultType is the type of an agent that names none.
+	DefaultType      = "general-purpose"
+	cachedWorkspaces = 1024
+	maxListBytes     = 3000
+)
+
+// Definition is a type of agent.
+type Definition struct {
+	Name, Description, Prompt string
+	// Tools, when set, are the only tools that it has. Disallowed are deny rules.
+	Tools, Disallowed []string
+	// Skills are named in its prompt, for it to load.
+	Skills   []string
+	Model    string
+	Mode     tool.Mode
+	MaxTurns int
+	// path is set for a workspace's own file.
+	path string
+}
+
+func builtIn() []*Definition {
+	return []*Definition{
+		{Name: DefaultType, Description: "Any task of several steps, with your own tools."},
+		{Name: "Explore", Description: "Read-only research in files and on the web.", Mode: tool.ModePlan},
+	}
+}
+
+// Definitions holds the agent types of the operator and of each workspace, reloaded as they change.
+type Definitions struct {
+	operator   *frontmatter.Folders[[]*Definition]
+	workspaces *lru.Cache[string, *frontmatter.Folders[[]*Definition]]
+	log        *slog.Logger
+}
+
+// LoadDefinitions reads the Markdown files in the operator's folders.
+func LoadDefinitions(dirs []string, log *slog.Logger) (*Definitions, error) {
+	workspaces, err := lru.New[string, *frontmatter.Folders[[]*Definition]](cachedWorkspaces)
+	if err != nil {
+		return nil, err
+	}
+	d := &Definitions{workspaces: workspaces, log: log}
+	var sources []frontmatter.Source
+	for _, dir := range dirs {
+		sources = append(sources, frontmatter.Source{Dir: dir, Pattern: "**/*.md"})
+	}
+	d.operator = d.folders(false, sources...)
+	d.operator.Current(true)
+	return d, nil
+}
+
+func (d *Definitions) folders(inWorkspace bool, sources ...frontmatter.Source) *frontmatter.Folders[[]*Definition] {
+	return &frontmatter.Folders[[]*Definition]{Sources: sources, Logger: d.log, Build: func(files []frontmatter.File) (all []*Definition) {
+		for _, file := range files {
+			def, err := fromFile(file, d.log)
+			if err != nil {
+				d.log.Warn("an agent definition was skipped", "file", file.Path, "error", err)
+				continue
+			}
+			if inWorkspace {
+				def.path = file.Path
+			}
+			all = append(all, def)
+		}
+		return all
+	}}
+}
+
+func fromFile(file frontmatter.File, log *slog.Logger) (def *Definition, err error) {
+	def = &Definition{
+		Name:        excerpt.Line(cmp.Or(file.Text("name"), strings.TrimSuffix(filepath.Base(file.Path), ".md")), 64),
+		Description: excerpt.Line(file.Text("description"), 400), Prompt: file.Body,
+		Disallowed: file.List("disallowedTools"), Skills: file.List("skills"), Model: file.Text("model"),
+	}
+	if def.Description == "" {
+		return nil, errors.New("it has no description")
+	}
+	for _, name := range file.List("tools") {
+		name, _, _ = strings.Cut(name, "(")
+		def.Tools = append(def.Tools, name)
+	}
+	for _, rule := range slices.Concat(def.Tools, def.Disallowed) {
+		if _, err := permission.ParseRule(rule); err != nil {
+			return nil, err
+		}
+	}
+	if file.Has("permissionMode") {
+		if def.Mode, err = permission.ParseMode(file.Text("permissionMode")); err != nil {
+			return nil, err
+		}
+	}
+	if def.MaxTurns, err = strconv.Atoi(cmp.Or(file.Text("maxTurns"), "0")); err != nil || def.MaxTurns < 0 {
+		return nil, fmt.Errorf("maxTurns is %q, not a whole number", file.Text("maxTurns"))
+	}
+	for _, key := range []string{"hooks", "mcpServers"} {
+		if file.Has(key) {
+			log.Warn("an agent's "+key+" are not supported; it has the server's", "file", file.Path)
+		}
+	}
+	return def, nil
+}
+
+// For returns the types that a session may start. Of two with one name, the
+// operator's wins over the workspace's, and that over a built-in one.
+func (d *Definitions) For(s *session.Session) (usable []*Definition) {
+	dir := s.Settings.Workspace
+	own, ok := d.workspaces.Get(dir)
+	if !ok {
+		own = d.folders(true, frontmatter.Source{Dir: dir, Pattern: ".claude/agents/{,*/,*/*/,*/*/*/}*.md", Confined: true})
+		d.workspaces.Add(dir, own)
+	}
+	seen := map[string]bool{}
+	for _, def := range slices.Concat(d.operator.Current(true), own.Current(true), builtIn()) {
+		if !seen[def.Name] && !s.Denies(ToolName, def.Name) && (def.path == "" || s.Reader(def.path) != nil) {
+			usable, seen[def.Name] = append(usable, def), true
+		}
+	}
+	return usable
+}
+
+// Section lists the session's agent types for its system prompt.
+func (d *Definitions) Section(s *session.Session) string {
+	var list strings.Builder
+	for _, def := range d.For(s) {
+		if list.Len() < maxListBytes {
+			fmt.Fprintf(&list, "\n- %s: %s", def.Name, def.Description)
+		}
+	}
+	if list.Len() == 0 {
+		return ""
+	}
+	return "# Agent types" + list.String()
+}
+
+func (def *Definition) systemPrompt() string {
+	text := strings.TrimSpace(def.Prompt + "\n\n" + basePrompt)
+	if len(def.Skills) > 0 {
+		text += " Before you start, load these skills with Skill: " + strings.Join(def.Skills, ", ") + "."
+	}
+	return text
+}

@@ -1,0 +1,175 @@
+package agent
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/toolyard/toolyard/internal/permission"
+	"github.com/toolyard/toolyard/internal/session"
+	"github.com/toolyard/toolyard/internal/tool"
+	"github.com/toolyard/toolyard/internal/turn"
+)
+
+const (
+	// MaxAgents is how many agents one session may start.
+	MaxAgents   = 1000
+	statePrefix = "agent/"
+)
+
+// ErrUnknown means that the session has no agent of that id or name.
+var ErrUnknown = errors.New("unknown agent")
+
+// Runner starts sub-agents.
+type Runner struct {
+	Definitions *Definitions
+	Sessions    *session.Manager
+	Store       session.Store
+	Turns       *turn.Runner
+
+	// waiting holds the ids of the agents that a call on this replica waits for.
+	waiting sync.Map
+}
+
+// Order describes an agent to start.
+type Order struct {
+	Type, Name, Description, Model string
+	// Dir is its working directory, if not the parent's.
+	Dir string
+	// Denied are a forked skill's deny rules.
+	Denied []string
+	// Quiet keeps its first prompt from being searched for tools.
+	Quiet bool
+}
+
+// Agent is a started agent. Its JSON is a stored format.
+type Agent struct {
+	// ID is also its session's id.
+	ID          string `json:"id"`
+	Name        string `json:"name,omitempty"`
+	Type        string `json:"type"`
+	Description string `json:"description"`
+	Model       string `json:"model,omitempty"`
+	MaxTurns    int    `json:"max_turns,omitempty"`
+	// Work is the request of its latest run, if that was in the background.
+	Work string `json:"work,omitempty"`
+
+	parent *session.Session
+	ref    session.Ref
+}
+
+// Create makes an agent's session. Nothing runs yet.
+func (r *Runner) Create(ctx context.Context, call tool.Call, order Order) (*Agent, error) {
+	parent, siblings, err := r.family(ctx, call)
+	if err != nil {
+		return nil, err
+	}
+	if len(siblings) >= MaxAgents {
+		return nil, fmt.Errorf("this session has started %d agents, which is the limit; continue one with SendMessage", MaxAgents)
+	}
+	if order.Name != "" && slices.ContainsFunc(siblings, func(a *Agent) bool { return a.Name == order.Name }) {
+		return nil, fmt.Errorf("an agent is already named %q; choose another name, or continue it with SendMessage", order.Name)
+	}
+	def, err := r.definition(parent, cmp.Or(order.Type, DefaultType))
+	if err != nil {
+		return nil, err
+	}
+	child, err := r.Sessions.Create(ctx, session.Caller{Name: parent.Owner}, childSpec(parent, def, order))
+	if err != nil {
+		return nil, err
+	}
+	a := &Agent{ID: child.ID, Name: order.Name, Type: def.Name, Description: order.Description, MaxTurns: def.MaxTurns, parent: parent, ref: child.Ref}
+	if model := cmp.Or(order.Model, def.Model); model != "inherit" {
+		a.Model = model
+	}
+	if order.Quiet {
+		_, err = r.Store.InitValue(ctx, child.Ref, turn.QuietInputName, []byte("1"))
+	}
+	return a, err
+}
+
+func (r *Runner) definition(s *session.Session, name string) (*Definition, error) {
+	var names []string
+	for _, def := range r.Definitions.For(s) {
+		if def.Name == name {
+			return def, nil
+		}
+		names = append(names, def.Name)
+	}
+	return nil, fmt.Errorf("there is no agent type %q that this session may use; the types are: %s", name, strings.Join(names, ", "))
+}
+
+func childSpec(parent *session.Session, def *Definition, order Order) session.Spec {
+	spec := session.Spec{Parent: parent.ID, AgentType: def.Name, AgentPrompt: def.systemPrompt(), Dir: order.Dir}
+	// Plans and schedules belong to the conversation that a person follows.
+	spec.Limits = session.Limits{Only: def.Tools, Deny: slices.Concat(def.Disallowed, order.Denied, []string{"EnterPlanMode", "ExitPlanMode", "CronCreate"})}
+	if parent.Depth()+1 >= session.MaxDepth {
+		spec.Limits.Deny = append(spec.Limits.Deny, ToolName)
+	}
+	if def.Mode != "" && !permission.Narrower(parent.Mode, def.Mode) {
+		spec.Mode = def.Mode
+	}
+	return spec
+}
+
+// family returns the call's session and the agents that it has started.
+func (r *Runner) family(ctx context.Context, call tool.Call) (*session.Session, []*Agent, error) {
+	if call.Session.ID == "" {
+		return nil, nil, errors.New("a sub-agent needs a session, and this call has no session_id")
+	}
+	parent, err := r.Sessions.Get(ctx, call.Session.Key)
+	if err != nil {
+		return nil, nil, err
+	}
+	stored, err := r.Store.Values(ctx, parent.Ref, statePrefix)
+	if err != nil {
+		return nil, nil, err
+	}
+	var agents []*Agent
+	for _, encoded := range stored {
+		a := &Agent{parent: parent}
+		if err := json.Unmarshal(encoded, a); err != nil {
+			return nil, nil, err
+		}
+		agents = append(agents, a)
+	}
+	return parent, agents, nil
+}
+
+// Find returns an agent that the call's session started, by id or name.
+func (r *Runner) Find(ctx context.Context, call tool.Call, idOrName string) (*Agent, error) {
+	if call.Session.ID == "" || idOrName == "" {
+		return nil, ErrUnknown
+	}
+	_, agents, err := r.family(ctx, call)
+	if err != nil {
+		return nil, err
+	}
+	i := slices.IndexFunc(agents, func(a *Agent) bool { return a.ID == idOrName || a.Name == idOrName })
+	if i < 0 {
+		return nil, ErrUnknown
+	}
+	child, err := r.Sessions.Get(ctx, agents[i].key())
+	if err != nil {
+		return nil, err
+	}
+	agents[i].ref = child.Ref
+	return agents[i], nil
+}
+
+func (a *Agent) key() tool.Key { return tool.Key{Owner: a.parent.Owner, ID: a.ID} }
+
+// save stores the agent together with the rest of a batch.
+func (r *Runner) save(ctx context.Context, a *Agent, b *session.Batch) error {
+	encoded, err := json.Marshal(a)
+	if err == nil {
+		b.State = map[string][]byte{statePrefix + a.ID: encoded}
+		_, err = r.Store.Commit(ctx, a.parent.Ref, b)
+	}
+	return err
+}

@@ -1,0 +1,166 @@
+// Package worktrees holds the tools that move a session into a git worktree and out again.
+package worktrees
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"path/filepath"
+	"time"
+
+	"github.com/google/jsonschema-go/jsonschema"
+
+	"github.com/toolyard/toolyard/internal/tool"
+	"github.com/toolyard/toolyard/internal/worktree"
+)
+
+const stateName = "worktree"
+
+// visit is the session's stay in a worktree. Its JSON is a stored format.
+type visit struct {
+	worktree.Tree
+	// From is the working directory to return to.
+	From string `json:"from"`
+}
+
+// Tools returns EnterWorktree and ExitWorktree.
+func Tools() []tool.Tool {
+	return []tool.Tool{
+		tool.New(tool.Spec{
+			Name: "EnterWorktree", Label: "Enter worktree", Description: "Work in a git worktree on a new branch, apart from the main checkout.",
+			SearchHint: "create start isolated separate copy of the repository",
+		}, enter),
+		tool.New(tool.Spec{
+			Name: "ExitWorktree", Label: "Exit worktree", Description: "Leave the git worktree, keeping or removing it.",
+			SearchHint: "go back return to the original directory, clean up",
+		}, exit),
+	}
+}
+
+type enterInput struct {
+	Name string `json:"name,omitempty" jsonschema:"Of a new worktree. Default: made up."`
+	Path string `json:"path,omitempty" jsonschema:"Of an existing worktree, in place of name."`
+}
+
+func (in enterInput) Summary() string { return in.Name + in.Path }
+
+func (enterInput) RefineSchema(s *jsonschema.Schema) {
+	s.Properties["name"].Pattern = "^[A-Za-z0-9][A-Za-z0-9._-]{0,63}$"
+}
+
+func (in enterInput) Access(s tool.Session) tool.Access {
+	if in.Path != "" {
+		return tool.Access{Writes: []string{s.Abs(in.Path)}}
+	}
+	return tool.Access{Writes: []string{filepath.Join(s.Workspace, worktree.Folder, in.Name)}}
+}
+
+func current(ctx context.Context, call tool.Call) (v *visit, err error) {
+	if call.Session.ID == "" {
+		return nil, errors.New("a worktree belongs to a session, and this call has no session_id")
+	}
+	stored, err := call.State.Get(ctx, stateName)
+	if stored != nil {
+		err = json.Unmarshal(stored, &v)
+	}
+	return v, err
+}
+
+func enter(ctx context.Context, call tool.Call, in enterInput) (tool.Result, error) {
+	v, err := current(ctx, call)
+	switch {
+	case err != nil:
+		return tool.Result{}, err
+	case v != nil:
+		return tool.Failf("The session is already in the worktree %s. Leave it with ExitWorktree first.", v.Path), nil
+	case in.Name != "" && in.Path != "":
+		return tool.Failf("Give name for a new worktree or path for an existing one, not both."), nil
+	}
+	s := call.Session
+	v = &visit{From: s.Dir}
+	if in.Path != "" {
+		v.Tree, err = worktree.Existing(ctx, s.Workspace, s.Dir, s.Abs(in.Path))
+	} else {
+		v.Tree, err = worktree.Add(ctx, s.Workspace, s.Dir, cmp.Or(in.Name, time.Now().Format("20060102-150405.000")))
+	}
+	if err != nil {
+		return tool.Result{}, err
+	}
+	encoded, err := json.Marshal(v)
+	if err = errors.Join(err, call.State.Chdir(ctx, v.Path)); err != nil {
+		return tool.Result{}, err
+	}
+	call.State.Set(stateName, encoded)
+	if v.Branch == "" {
+		return tool.Textf("The working directory is now the worktree %s.", v.Path), nil
+	}
+	return tool.Textf("The working directory is now the worktree %s, on the new branch %s. Use paths inside it.", v.Path, v.Branch), nil
+}
+
+type exitInput struct {
+	Action         string `json:"action"`
+	DiscardChanges bool   `json:"discard_changes,omitempty" jsonschema:"Remove it although work would be lost. The person is asked."`
+}
+
+func (in exitInput) Summary() string {
+	if in.discards() {
+		return "remove, discarding uncommitted work"
+	}
+	return in.Action
+}
+
+func (in exitInput) discards() bool { return in.Action == "remove" && in.DiscardChanges }
+
+func (exitInput) RefineSchema(s *jsonschema.Schema) {
+	s.Properties["action"].Enum = []any{"keep", "remove"}
+}
+
+func (in exitInput) Access(s tool.Session) tool.Access {
+	if in.Action == "keep" {
+		return tool.Access{Verdict: tool.Allow, Reason: "it changes only the working directory"}
+	}
+	access := tool.Access{Writes: []string{filepath.Join(s.Workspace, worktree.Folder)}}
+	if in.discards() && s.Mode != tool.ModeBypass && s.Mode != tool.ModePlan {
+		access.Verdict, access.Reason = tool.Ask, "it discards uncommitted work"
+	}
+	return access
+}
+
+func exit(ctx context.Context, call tool.Call, in exitInput) (tool.Result, error) {
+	v, err := current(ctx, call)
+	if err != nil {
+		return tool.Result{}, err
+	}
+	if v == nil {
+		return tool.Failf("The session is not in a worktree."), nil
+	}
+	fate := "kept"
+	if in.Action == "remove" {
+		if refusal := remove(ctx, v.Tree, in.DiscardChanges); refusal != nil {
+			return tool.Failf("The worktree was neither removed nor left: %v", refusal), nil
+		}
+		fate = "removed"
+	}
+	if err := call.State.Chdir(ctx, v.From); err != nil {
+		return tool.Result{}, err
+	}
+	call.State.Set(stateName, nil)
+	return tool.Textf("The worktree %s was %s. The working directory is %s again.", v.Path, fate, v.From), nil
+}
+
+func remove(ctx context.Context, tree worktree.Tree, discard bool) error {
+	if tree.Branch == "" {
+		return errors.New("this session did not make it, so leave with action keep")
+	}
+	if !discard {
+		unsaved, err := tree.Unsaved(ctx)
+		if err != nil {
+			return err
+		}
+		if unsaved != "" {
+			return errors.New("that would lose " + unsaved + "\nLeave with action keep or, if the person wants this work gone, set discard_changes")
+		}
+	}
+	return tree.Remove(ctx)
+}
