@@ -1,0 +1,112 @@
+package shell
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/toolyard/toolyard/internal/sandbox"
+	"github.com/toolyard/toolyard/internal/tool"
+)
+
+const maxDirBytes = 4096
+
+// unattended keeps programs from waiting for a person. An editor that fails
+// makes git say that a message is needed.
+var unattended = []string{
+	"TERM=dumb", "NO_COLOR=1", "PAGER=cat", "GIT_PAGER=cat", "MANPAGER=cat", "EDITOR=false", "VISUAL=false", "GIT_EDITOR=false",
+	"GIT_TERMINAL_PROMPT=0", "GCM_INTERACTIVE=never", "SSH_ASKPASS_REQUIRE=never", "DEBIAN_FRONTEND=noninteractive", "PYTHONUNBUFFERED=1",
+}
+
+// command is a running shell. In the background it is a task.Job.
+type command struct {
+	place   *sandbox.Place
+	process sandbox.Process
+	output  *output
+	report  *os.File
+	// background commands do not tidy up after themselves: others have worked beside them.
+	background bool
+}
+
+// ending is how a command ended, in which folder, and what the sandbox has to say.
+type ending struct {
+	sandbox.Exit
+	dir   string
+	notes []string
+}
+
+func (s *shell) start(ctx context.Context, call tool.Call, in input) (_ *command, err error) {
+	c := &command{background: in.Background}
+	defer func() {
+		if err != nil {
+			c.release()
+			err = fmt.Errorf("the command was not started: %w", err)
+		}
+	}()
+	if c.place, err = s.sandbox.Enter(ctx, call.Session, call.Bounds.Restrictions(), s.access(in)); err != nil {
+		return nil, err
+	}
+	if c.report, err = c.place.CreateTemp(); err != nil {
+		return nil, err
+	}
+	args, err := s.dialect.args(in.Command, c.report)
+	if err != nil {
+		return nil, err
+	}
+	c.output = &output{}
+	if !in.Background {
+		c.output.show = func(text string) { call.Client.Show(tool.Progress{Output: text}) }
+	}
+	stdout, err := c.output.pipe(&c.output.stdout)
+	if err != nil {
+		return nil, err
+	}
+	defer stdout.Close()
+	stderr, err := c.output.pipe(&c.output.stderr)
+	if err != nil {
+		return nil, err
+	}
+	defer stderr.Close()
+	c.process, err = c.place.Start(sandbox.Command{
+		Path: s.dialect.program, Args: args, Dir: call.Session.Dir,
+		Env: slices.Concat(unattended, call.Session.Env, []string{"PWD=" + call.Session.Dir}),
+	}, stdout, stderr)
+	return c, err
+}
+
+func (c *command) release() {
+	if c.report != nil {
+		_ = c.report.Close()
+		_ = os.Remove(c.report.Name())
+	}
+	if c.place != nil {
+		c.place.Leave()
+	}
+}
+
+func (c *command) wait() ending {
+	defer c.release()
+	end := ending{Exit: c.process.Wait()}
+	c.output.finish()
+	// The open file is read, not its name, which the command could have replaced.
+	dir, _ := io.ReadAll(io.NewSectionReader(c.report, 0, maxDirBytes))
+	end.dir = strings.TrimSuffix(string(dir), "\n")
+	end.notes = c.place.Explain(end.Exit, c.output.lastWords(end.Code != 0))
+	if !c.background {
+		end.notes = append(end.notes, c.place.Quarantine()...)
+	}
+	return end
+}
+
+func (c *command) Wait() string {
+	end := c.wait()
+	c.output.append(end.notes)
+	return end.String()
+}
+
+func (c *command) Unread() string { return c.output.take() }
+
+func (c *command) Stop() { c.process.Kill() }
