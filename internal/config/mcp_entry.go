@@ -1,0 +1,225 @@
+package config
+
+import (
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"net/url"
+	"reflect"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"golang.org/x/net/http/httpguts"
+
+	"github.com/toolyard/toolyard/internal/tool"
+)
+
+// mcpEntry has every client's spelling of each setting.
+type mcpEntry struct {
+	Type          string `json:"type"`
+	Transport     string `json:"transport"`
+	TransportType string `json:"transportType"`
+
+	Command string             `json:"command"`
+	Args    []scalar           `json:"args"`
+	Env     map[string]*scalar `json:"env"`
+	EnvFile string             `json:"envFile"`
+	Cwd     string             `json:"cwd"`
+
+	URL           string            `json:"url"`
+	HTTPURL       string            `json:"httpUrl"`
+	ServerURL     string            `json:"serverUrl"`
+	Headers       map[string]scalar `json:"headers"`
+	HeadersHelper string            `json:"headersHelper"`
+	OAuth         struct {
+		ClientID          string          `json:"clientId"`
+		ClientSecret      string          `json:"clientSecret"`
+		ClientMetadataURL string          `json:"clientMetadataUrl"`
+		RedirectURI       string          `json:"redirectUri"`
+		CallbackPort      scalar          `json:"callbackPort"`
+		Scopes            json.RawMessage `json:"scopes"`
+		GrantType         string          `json:"grantType"`
+		Enabled           bool            `json:"enabled"`
+	} `json:"oauth"`
+	// Auth is Cursor's form of OAuth.
+	Auth struct {
+		ClientID     string          `json:"CLIENT_ID"`
+		ClientSecret string          `json:"CLIENT_SECRET"`
+		Scopes       json.RawMessage `json:"scopes"`
+	} `json:"auth"`
+
+	Timeout        scalar          `json:"timeout"`
+	StartupTimeout scalar          `json:"startupTimeout"`
+	IncludeTools   []string        `json:"includeTools"`
+	ExcludeTools   []string        `json:"excludeTools"`
+	DisabledTools  []string        `json:"disabledTools"`
+	AlwaysLoad     json.RawMessage `json:"alwaysLoad"`
+	Visibility     string          `json:"visibility"`
+	Trust          bool            `json:"trust"`
+	Lazy           *bool           `json:"lazy"`
+	Disabled       bool            `json:"disabled"`
+	Enabled        *bool           `json:"enabled"`
+
+	// These only describe the server, or mark the entry as Cline's.
+	Description, Name, Version, Gallery json.RawMessage
+	AutoApprove                         json.RawMessage `json:"autoApprove"`
+}
+
+func readMCPEntry(name string, raw json.RawMessage, x *expander) MCPServer {
+	server := MCPServer{Name: name}
+	var entry mcpEntry
+	err := json.Unmarshal(raw, &entry)
+	if wrong, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
+		err = fmt.Errorf("%s: expected %s, found %s", cmp.Or(wrong.Field, "the entry"), describeType(wrong.Type), wrong.Value)
+	}
+	if err == nil && strings.TrimSpace(name) == "" {
+		err = errors.New("the server has no name")
+	}
+	if err == nil {
+		err = errors.Join(entry.endpoint(&server.MCPEndpoint, x), entry.options(&server))
+		err = cmp.Or(x.err(), err)
+		server.Warnings, server.Secrets = ignoredKeys(raw), x.secrets(server.MCPEndpoint)
+	}
+	if server.Disabled = entry.Disabled || entry.Enabled != nil && !*entry.Enabled; server.Disabled {
+		server.Warnings = nil
+	} else if err != nil {
+		server.Problem = err.Error()
+	}
+	return server
+}
+
+func ignoredKeys(raw json.RawMessage) (warnings []string) {
+	var fields map[string]json.RawMessage
+	_ = json.Unmarshal(raw, &fields) // it has been decoded as a struct
+	for _, key := range slices.Sorted(maps.Keys(fields)) {
+		_, known := childType(reflect.TypeFor[mcpEntry](), key)
+		describes := slices.Contains([]string{"description", "name", "version", "gallery"}, key)
+		empty := slices.Contains([]string{"[]", "{}", "null", "false"}, string(fields[key]))
+		if (known == nil || key == "autoApprove") && !describes && !empty && !isCommentKey(key) {
+			warnings = append(warnings, fmt.Sprintf("%q is not supported and is ignored", key))
+		}
+	}
+	return warnings
+}
+
+func (e *mcpEntry) endpoint(to *MCPEndpoint, x *expander) error {
+	address := cmp.Or(e.HTTPURL, e.URL, e.ServerURL)
+	kind := cmp.Or(e.Type, e.Transport, e.TransportType)
+	switch strings.ToLower(strings.NewReplacer("-", "", "_", "", " ", "").Replace(kind)) {
+	case "":
+		if e.Command != "" && address != "" {
+			return errors.New(`the entry has both a command and a URL; remove one, or set "type"`)
+		}
+		if to.Transport = MCPStdio; address != "" {
+			to.Transport, to.TrySSE = MCPHTTP, e.HTTPURL == ""
+		}
+	case "stdio", "local":
+		to.Transport = MCPStdio
+	case "http", "streamablehttp", "remote":
+		to.Transport, to.TrySSE = MCPHTTP, true
+	case "sse":
+		to.Transport = MCPSSE
+	default:
+		return fmt.Errorf("the type %q is not supported; use stdio, http or sse", kind)
+	}
+	if to.Transport == MCPStdio {
+		return e.program(to, x)
+	}
+	return e.remote(to, address, x)
+}
+
+func (e *mcpEntry) program(to *MCPEndpoint, x *expander) (err error) {
+	if strings.TrimSpace(e.Command) == "" {
+		return errors.New(`the entry needs a "command" or a "url"`)
+	}
+	to.Command, to.Dir, to.Env = x.path(e.Command), x.path(e.Cwd), map[string]string{}
+	for _, arg := range e.Args {
+		to.Args = append(to.Args, x.expand(string(arg), !isShell(to.Command)))
+	}
+	if e.EnvFile != "" {
+		if to.Env, err = readEnvFile(x.path(e.EnvFile)); err != nil {
+			return fmt.Errorf("envFile: %w", err)
+		}
+	}
+	for key, value := range e.Env {
+		if value != nil {
+			to.Env[key] = x.text(string(*value))
+		}
+	}
+	return nil
+}
+
+func (e *mcpEntry) remote(to *MCPEndpoint, address string, x *expander) error {
+	to.URL, to.HeadersHelper, to.Headers = strings.TrimSpace(x.text(address)), e.HeadersHelper, map[string]string{}
+	for _, key := range slices.Sorted(maps.Keys(e.Headers)) {
+		to.Headers[key] = strings.TrimSpace(x.text(string(e.Headers[key])))
+		if !httpguts.ValidHeaderFieldName(key) || !httpguts.ValidHeaderFieldValue(to.Headers[key]) {
+			return fmt.Errorf("the header %q holds a character that HTTP forbids", key)
+		}
+	}
+	o := e.OAuth
+	to.OAuth = MCPOAuth{
+		ClientID: x.text(cmp.Or(o.ClientID, e.Auth.ClientID)), ClientSecret: x.text(cmp.Or(o.ClientSecret, e.Auth.ClientSecret)),
+		ClientMetadataURL: x.text(o.ClientMetadataURL), RedirectURL: x.text(o.RedirectURI), ClientCredentials: o.GrantType == "client_credentials",
+		Scopes: append(words(o.Scopes), words(e.Auth.Scopes)...),
+	}
+	if o.CallbackPort != "" && o.RedirectURI == "" {
+		to.OAuth.RedirectURL = "http://localhost:" + x.text(string(o.CallbackPort)) + "/callback"
+	}
+	if u, err := url.Parse(to.URL); err != nil || u.Host == "" || u.Scheme != "http" && u.Scheme != "https" {
+		return errors.New(`the "url" must be a valid address that starts with http:// or https://`)
+	}
+	return nil
+}
+
+// words reads a list of strings, or one string of several words.
+func words(raw json.RawMessage) (list []string) {
+	var text string
+	if json.Unmarshal(raw, &list) != nil && json.Unmarshal(raw, &text) == nil {
+		return strings.Fields(text)
+	}
+	return list
+}
+
+func (e *mcpEntry) options(to *MCPServer) (err error) {
+	to.Include, to.Exclude, to.Trusted, to.Lazy = e.IncludeTools, slices.Concat(e.ExcludeTools, e.DisabledTools), e.Trust, e.Lazy
+	switch string(e.AlwaysLoad) {
+	case "", "false", "null":
+	case "true":
+		to.AlwaysLoad = []string{"*"}
+	default:
+		if json.Unmarshal(e.AlwaysLoad, &to.AlwaysLoad) != nil {
+			return errors.New("alwaysLoad: expected true, false or a list of tools")
+		}
+	}
+	var ok bool
+	if to.Visibility, ok = tool.ParseVisibility(cmp.Or(e.Visibility, "tool")); !ok {
+		return fmt.Errorf("visibility: %q is not tool, skill or internal", e.Visibility)
+	}
+	if to.Timeout, err = e.duration("timeout", e.Timeout); err != nil {
+		return err
+	}
+	to.StartupTimeout, err = e.duration("startupTimeout", e.StartupTimeout)
+	return err
+}
+
+// duration reads "90s", or milliseconds. Cline counts seconds, and so must
+// whoever writes a number too small for any call.
+func (e *mcpEntry) duration(field string, text scalar) (time.Duration, error) {
+	const fewestMilliseconds, most = 100, 1e10
+	if d, err := time.ParseDuration(cmp.Or(string(text), "0")); err == nil && d >= 0 {
+		return d, nil
+	}
+	n, err := strconv.ParseFloat(string(text), 64)
+	if err != nil || !(n >= 0) {
+		return 0, fmt.Errorf(`%s: expected milliseconds, or a duration such as "90s"`, field)
+	}
+	if n < fewestMilliseconds || e.AutoApprove != nil || e.TransportType != "" || e.Type == "streamableHttp" {
+		n *= 1000
+	}
+	return time.Duration(min(n, most) * float64(time.Millisecond)), nil
+}

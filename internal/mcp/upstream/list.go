@@ -1,0 +1,132 @@
+package upstream
+
+import (
+	"cmp"
+	"context"
+	"crypto/sha256"
+	"encoding/json"
+	"fmt"
+	"path"
+	"reflect"
+	"slices"
+	"strings"
+
+	"github.com/toolyard/toolyard/internal/mcp/client"
+	"github.com/toolyard/toolyard/internal/mcp/definition"
+	"github.com/toolyard/toolyard/internal/mcp/state"
+	"github.com/toolyard/toolyard/internal/tool"
+)
+
+// toolList is what a server last said that it has.
+type toolList struct {
+	// Endpoint is a hash, since a list holds only for the endpoint that gave it.
+	Endpoint     string
+	Tools        []definition.Tool
+	Warnings     []string
+	HasResources bool
+}
+
+func (s *server) listFile() state.File[toolList] {
+	return state.For[toolList](s.manager.opts.DataDir, "lists", s.name)
+}
+
+func (s *server) endpointHash() string {
+	text, _ := json.Marshal(s.endpoint) // strings only
+	return fmt.Sprintf("%x", sha256.Sum256(text))
+}
+
+// recall returns the list of an earlier run, or nil.
+func (s *server) recall() *toolList {
+	list, err := s.listFile().Load()
+	if err != nil {
+		s.log.Warn("an MCP server's remembered tools cannot be read", "error", err)
+	}
+	if list == nil || list.Endpoint != s.endpointHash() {
+		return nil
+	}
+	return list
+}
+
+func (s *server) relist(ctx context.Context, conn *client.Conn) error {
+	tools, warnings, err := conn.ListTools(ctx)
+	if err != nil {
+		return fmt.Errorf("list the tools: %w", cmp.Or(context.Cause(ctx), err))
+	}
+	list := &toolList{Endpoint: s.endpointHash(), Tools: tools, Warnings: warnings[:min(len(warnings), maxWarnings)], HasResources: conn.HasResources()}
+	s.mu.Lock()
+	old := s.list
+	same := old != nil && slices.EqualFunc(old.Tools, tools, definition.Tool.Equal) && slices.Equal(old.Warnings, list.Warnings) && old.HasResources == list.HasResources
+	if !same {
+		s.list = list
+		s.rebuild()
+	}
+	s.mu.Unlock()
+	if !same {
+		if err := s.listFile().Save(list); err != nil {
+			s.log.Warn("an MCP server's tools cannot be remembered", "error", err)
+		}
+	}
+	return nil
+}
+
+// rebuild works out the tools to publish. One that has not changed stays the
+// same value, and so keeps its compiled schema. The caller holds the lock.
+func (s *server) rebuild() {
+	if s.list == nil {
+		return
+	}
+	before := make(map[string]*remoteTool, len(s.tools))
+	for _, t := range s.tools {
+		before[t.Spec().Name] = t.(*remoteTool)
+	}
+	s.tools, s.warnings = nil, slices.Clone(s.list.Warnings)
+	wanted := slices.DeleteFunc(slices.Clone(s.list.Tools), func(t definition.Tool) bool {
+		return s.entry.Include != nil && !matches(s.entry.Include, t.Name) || matches(s.entry.Exclude, t.Name)
+	})
+	slices.SortFunc(wanted, func(a, b definition.Tool) int { return cmp.Compare(a.Name, b.Name) })
+	spellings, taken := map[string]int{}, map[string]bool{}
+	for _, t := range wanted {
+		spellings[definition.Sanitize(t.Name)]++
+	}
+	for _, t := range s.approved(wanted) {
+		spec, err := s.specOf(t)
+		if err == nil && taken[spec.Name] {
+			err = fmt.Errorf("another tool already has the name %s", spec.Name)
+		}
+		if err != nil {
+			s.warnings = append(s.warnings, fmt.Sprintf("%.100q was dropped: %v", t.Name, err))
+			continue
+		}
+		// Users' rules and hooks know a tool by the name that other clients give it.
+		if plain := definition.PlainName(s.name, t.Name); plain != spec.Name && !s.sharesName && spellings[definition.Sanitize(t.Name)] == 1 {
+			spec.Aliases = []string{plain}
+		}
+		remote := before[spec.Name]
+		if remote == nil || !reflect.DeepEqual(remote.spec, spec) {
+			remote = &remoteTool{server: s, spec: spec}
+		}
+		s.tools, taken[spec.Name] = append(s.tools, remote), true
+	}
+	signal(s.manager.changed)
+}
+
+func (s *server) specOf(t definition.Tool) (tool.Spec, error) {
+	spec := tool.Spec{
+		Name: definition.Name(s.name, t.Name), MCPServer: s.name, MCPTool: t.Name,
+		Description: cmp.Or(t.Description, t.Title), Label: s.name + ": " + cmp.Or(t.Title, t.Name),
+		Visibility: s.entry.Visibility, Timeout: s.entry.Timeout, RequiresUserInteraction: t.RequiresUser,
+		ReadOnly: t.ReadOnly && s.entry.Trusted, AlwaysLoad: matches(s.entry.AlwaysLoad, t.Name) || t.AlwaysLoad && s.entry.Trusted,
+	}
+	var err error
+	spec.Schema, err = t.UsableSchema(spec.AlwaysLoad)
+	return spec, err
+}
+
+func matches(patterns []string, name string) bool {
+	// To path.Match a slash is special, and in a tool's name it is not.
+	flat := func(text string) string { return strings.ReplaceAll(text, "/", "\x00") }
+	return slices.ContainsFunc(patterns, func(pattern string) bool {
+		matched, _ := path.Match(flat(pattern), flat(name))
+		return matched || pattern == name
+	})
+}
