@@ -1,0 +1,152 @@
+package app_test
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+
+	"google.golang.org/grpc/codes"
+
+	pb "github.com/toolyard/toolyard/gen/toolyard/v1"
+	"github.com/toolyard/toolyard/internal/app"
+	"github.com/toolyard/toolyard/internal/app/apptest"
+	"github.com/toolyard/toolyard/internal/config"
+	"github.com/toolyard/toolyard/internal/tool"
+)
+
+func office() apptest.Option {
+	var tools []tool.Tool
+	for name, description := range map[string]string{
+		"calendar__create_event": "Create a calendar event with attendees.",
+		"weather__get_forecast":  "Get the weather forecast for a city.",
+		"billing__refund_order":  "Refund a customer's order.",
+	} {
+		server, bare, _ := strings.Cut(name, "__")
+		tools = append(tools, echo(tool.Spec{Name: "mcp__" + name, Description: description, MCPServer: server, MCPTool: bare, ReadOnly: true}))
+	}
+	return apptest.Tools(tools...)
+}
+
+const forecast, refund = "mcp__weather__get_forecast", "mcp__billing__refund_order"
+
+func found(t *testing.T, s *apptest.Server, session, query string) []string {
+	t.Helper()
+	return names(must(s.SearchTools(t.Context(), &pb.SearchToolsRequest{SessionId: session, Query: query}))(t).GetTools())
+}
+
+func TestPrefetchSuggestsOnceAndOnlyWhenItHelps(t *testing.T) {
+	s := apptest.Start(t, office())
+	ask := &pb.TurnRequest{SessionId: "s", UserInput: "get the weather forecast for Oslo"}
+	items := s.Play(ask, nil)
+	discovery := apptest.Events(items, (*pb.Event).GetToolDiscovery)[0]
+	equal(t, []any{discovery.GetTools()[0].GetName(), discovery.GetTrigger(), discovery.GetQueryText()},
+		[]any{forecast, pb.DiscoveryTrigger_DISCOVERY_TRIGGER_USER_INPUT, ask.UserInput})
+	if told := items.Context(); !strings.Contains(told, forecast) || !strings.Contains(told, `{"type":"object"}`) {
+		t.Errorf("the model was told %q", told)
+	}
+	s = s.Restart()
+	for _, input := range []string{ask.UserInput, "thanks!", " "} {
+		equal(t, s.Play(&pb.TurnRequest{SessionId: "s", UserInput: input}, nil).Kinds(), []string{"turn_completed"})
+	}
+
+	step := turnOf("s", call("", "Glob", `{"pattern":"*"}`))
+	step.AssistantText = "Now I will refund the customer's order."
+	items = s.Play(step, nil)
+	equal(t, items.Kinds(), strings.Fields("tool_call tool_result tool_discovery turn_completed"))
+	equal(t, apptest.Events(items, (*pb.Event).GetToolDiscovery)[0].GetTrigger(), pb.DiscoveryTrigger_DISCOVERY_TRIGGER_ASSISTANT_TURN)
+
+	prefetch := func(session string) []string {
+		return names(must(s.Prefetch(t.Context(), &pb.PrefetchRequest{SessionId: session, Text: ask.UserInput}))(t).GetDiscovery().GetTools())
+	}
+	equal(t, prefetch("s"), nil)
+	must(s.UpdateSession(t.Context(), &pb.UpdateSessionRequest{SessionId: "s", ForgetSeen: true}))(t)
+	equal(t, [][]string{prefetch("s"), prefetch("s"), prefetch(""), prefetch("")}, [][]string{{forecast}, nil, {forecast}, {forecast}})
+	s.Expect(s.Exec("searched", "ToolSearch", `{"query":"get_forecast"}`), ok, forecast)
+	s.Expect(s.Exec("called", forecast, `{}`), ok)
+	equal(t, [][]string{prefetch("searched"), prefetch("called")}, [][]string{nil, nil})
+}
+
+func TestToolSearchModes(t *testing.T) {
+	s := apptest.Start(t, office())
+	for _, c := range []struct {
+		req    *pb.CreateSessionRequest
+		defers bool
+	}{
+		{&pb.CreateSessionRequest{}, true},
+		{&pb.CreateSessionRequest{ToolSearch: "off"}, false},
+		{&pb.CreateSessionRequest{ToolSearch: "auto"}, false},
+		{&pb.CreateSessionRequest{ToolSearch: "auto:1", ContextWindowTokens: 4000}, true},
+		{&pb.CreateSessionRequest{Limits: &pb.ToolLimits{Deny: []string{"ToolSearch"}}}, false},
+	} {
+		session := newSession(t, s, c.req)
+		sent := names(session.GetTools())
+		equal(t, []bool{
+			strings.HasSuffix(strings.Join(sent, " "), "ToolSearch ExecuteTool"), slices.Contains(sent, "ExecuteTool"),
+			!slices.Contains(sent, forecast), strings.Contains(session.GetSystemPrompt(), "ToolSearch"),
+		}, slices.Repeat([]bool{c.defers}, 4))
+	}
+	refused(t, errOf(s.CreateSession(t.Context(), &pb.CreateSessionRequest{ToolSearch: "sometimes"})), codes.InvalidArgument)
+}
+
+func TestPromptAndToolsNeverChange(t *testing.T) {
+	s := apptest.Start(t)
+	apptest.WriteFile(t, s.Path("AGENTS.md"), "\ufeffUse tabs.\r\n")
+	before := newSession(t, s, nil)
+	if !strings.HasSuffix(before.GetSystemPrompt(), "\nUse tabs.") {
+		t.Errorf("the prompt is %q", before.GetSystemPrompt())
+	}
+	apptest.WriteFile(t, s.Path("AGENTS.md"), "Use spaces.")
+	s = s.Restart(office(), func(c *app.Config) { c.Tools = []config.ToolOverride{{Pattern: forecast, AlwaysLoad: new(true)}} })
+	after := must(s.GetSession(t.Context(), &pb.GetSessionRequest{SessionId: before.GetSessionId()}))(t).GetSession()
+	equal(t, after.String(), before.String())
+	equal(t, slices.Contains(names(newSession(t, s, nil).GetTools()), forecast), true)
+}
+
+func TestDeniedToolIsAbsent(t *testing.T) {
+	s := apptest.Start(t, office(), apptest.Settings(t, `{"permissions":{"deny":["mcp__billing"]}}`))
+	id := newSession(t, s, &pb.CreateSessionRequest{Limits: &pb.ToolLimits{Deny: []string{forecast}}}).GetSessionId()
+	listed := names(must(s.ListTools(t.Context(), &pb.ListToolsRequest{SessionId: id}))(t).GetTools())
+	suggested := s.Play(&pb.TurnRequest{SessionId: id, UserInput: "refund the order and get the weather forecast"}, nil).Context()
+	seen := fmt.Sprint(listed, suggested, found(t, s, id, "select:"+forecast+","+refund), text(s.Exec(id, "ToolSearch", `{"query":"refund forecast"}`)), text(s.Exec(id, "refund_order", "")))
+	if strings.Contains(seen, forecast) || strings.Contains(seen, refund) {
+		t.Errorf("a denied tool shows in %s", seen)
+	}
+	s.Expect(s.Exec(id, forecast, ""), denied, forecast)
+	equal(t, found(t, s, "", "weather forecast")[0], forecast)
+}
+
+func TestDeferredBuiltInsAreFoundByPlainRequests(t *testing.T) {
+	s := apptest.Start(t, office(), func(c *app.Config) {
+		c.Web.FeedCoopKey = "key"
+		c.Tools = []config.ToolOverride{{Pattern: refund, Examples: []string{"give them their money back"}}}
+	})
+	for query, want := range map[string]string{
+		"remind me every morning": "CronCreate", "run this every hour": "CronCreate", "what reminders do I have": "CronList", "list my schedules": "CronList",
+		"cancel the reminder": "CronDelete", "work in an isolated git worktree": "EnterWorktree", "leave the worktree": "ExitWorktree",
+		"give the user a short status update": "Brief", "free up context": "Snip", "is there a skill for this": "DiscoverSkills",
+		"read the rest of the output": "ReadOutput", "search the web for recent news": "FeedCoop", "money back": refund,
+	} {
+		response := must(s.SearchTools(t.Context(), &pb.SearchToolsRequest{Query: query, DeferredOnly: true}))(t)
+		if got := names(response.GetTools()); len(got) == 0 || got[0] != want {
+			t.Errorf("%q found %v, want %s first", query, got, want)
+		}
+	}
+	s.Expect(s.Exec("", "ToolSearch", `{"query":"select:Read"}`), ok, "call directly: Read")
+}
+
+func TestPagesAreBoundedByBytes(t *testing.T) {
+	schema := []byte(`{"type":"object","$comment":"` + strings.Repeat("-", 4000) + `"}`)
+	tools := make([]tool.Tool, 5000)
+	for i := range tools {
+		tools[i] = echo(tool.Spec{Name: fmt.Sprintf("big%04d", i), Schema: schema})
+	}
+	s := apptest.Start(t, apptest.Tools(tools...))
+	var all []string
+	for req := (&pb.ListToolsRequest{PageSize: 5000}); len(all) == 0 || req.PageToken != ""; {
+		page := must(s.ListTools(t.Context(), req))(t)
+		all, req.PageToken = append(all, names(page.GetTools())...), page.GetNextPageToken()
+	}
+	equal(t, len(slices.Compact(all)), int(must(s.GetStatus(t.Context(), nil))(t).GetToolCount()))
+	refused(t, errOf(s.CreateSession(t.Context(), &pb.CreateSessionRequest{ToolSearch: "off"})), codes.FailedPrecondition)
+}
