@@ -83,7 +83,7 @@ func TestToolSearchModes(t *testing.T) {
 		sent := names(session.GetTools())
 		equal(t, []bool{
 			strings.HasSuffix(strings.Join(sent, " "), "ToolSearch ExecuteTool"), slices.Contains(sent, "ExecuteTool"),
-			!slices.Contains(sent, forecast), strings.Contains(session.GetSystemPrompt(), "ToolSearch"),
+			!slices.Contains(sent, forecast), strings.Contains(session.GetSystemPrompt(), "with ToolSearch"),
 		}, slices.Repeat([]bool{c.defers}, 4))
 	}
 	refused(t, errOf(s.CreateSession(t.Context(), &pb.CreateSessionRequest{ToolSearch: "sometimes"})), codes.InvalidArgument)

@@ -31,11 +31,11 @@ func Tools(store session.Store) []tool.Tool {
 	return []tool.Tool{
 		tool.New(tool.Spec{
 			Name: "CronCreate", Label: "Schedule", Description: "Schedule a prompt to be sent to this conversation later, once or repeatedly.",
-			SearchHint: "remind reminder recurring timer alarm every morning day hour week daily tomorrow",
+			SearchHint: "remind recurring timer alarm every morning day hour week daily tomorrow",
 		}, t.create),
 		tool.New(tool.Spec{
-			Name: "CronList", Label: "Schedules", Description: "List this conversation's scheduled prompts.",
-			SearchHint: "show what reminders are set, upcoming jobs", ReadOnly: true,
+			Name: "CronList", Label: "Schedules", Description: "List this conversation's scheduled prompts and reminders.",
+			SearchHint: "show reminders, upcoming jobs", ReadOnly: true,
 		}, t.list),
 		tool.New(tool.Spec{
 			Name: "CronDelete", Label: "Unschedule", Description: "Delete a scheduled prompt.",

@@ -1,0 +1,94 @@
+//go:build integration
+
+package app_test
+
+import (
+	"context"
+	"strings"
+	"testing"
+	"time"
+
+	"google.golang.org/grpc/codes"
+
+	pb "github.com/toolyard/toolyard/gen/toolyard/v1"
+	"github.com/toolyard/toolyard/internal/app"
+	"github.com/toolyard/toolyard/internal/app/apptest"
+	"github.com/toolyard/toolyard/internal/store/pgtest"
+	"github.com/toolyard/toolyard/internal/tool"
+)
+
+func TestReplicas(t *testing.T) {
+	postgres := pgtest.Start(t)
+	pair := func(t *testing.T, options ...apptest.Option) (a, b *apptest.Server, g *gate) {
+		g = newGate()
+		url, workspace := postgres.NewDatabase(t), t.TempDir()
+		options = append(options, bypass, g.tool(tool.Spec{Name: "Wait"}), apptest.Tools(echo(tool.Spec{Name: "Asks", RequiresUserInteraction: true})),
+			func(c *app.Config) { c.Store, c.Workspace, c.LeaseTTL = url, workspace, time.Minute })
+		return apptest.Start(t, options...), apptest.Start(t, options...), g
+	}
+	waiting := &pb.TurnRequest{SessionId: "s", TurnId: "t", Calls: []*pb.ToolCall{call("c", "Wait", "")}}
+
+	t.Run("odd and long output is stored whole", func(t *testing.T) {
+		checkOutputs(t, func(c *app.Config) { c.Store = postgres.NewDatabase(t) })
+	})
+
+	t.Run("a call runs once across them", func(t *testing.T) {
+		a, b, g := pair(t)
+		checkRunsOnce(t, g, a, b)
+	})
+
+	t.Run("either watches, answers and cancels", func(t *testing.T) {
+		a, b, g := pair(t)
+		req := &pb.TurnRequest{SessionId: "s", TurnId: "t", CanAnswer: approvals, Calls: []*pb.ToolCall{call("1", "Asks", ""), call("2", "Wait", "")}}
+		turn := must(a.Turn(t.Context(), req))(t)
+		must(turn.Recv())(t)
+		refused(t, errOf(rest(b.Turn(t.Context(), turnOf("s")))), codes.FailedPrecondition)
+		asked := until(t, must(b.Watch(t.Context(), &pb.WatchRequest{SessionId: "s"}))(t), func(w *pb.WatchResponse) bool { return w.GetEvent().GetRequest() != nil })
+		answer := apptest.Approval(&pb.ApprovalAnswer{Allow: true})
+		answer.SessionId, answer.RequestId = "s", asked.GetEvent().GetRequest().GetRequestId()
+		must(b.Respond(t.Context(), answer))(t)
+		<-g.entered
+		must(b.Cancel(t.Context(), &pb.CancelRequest{SessionId: "s"}))(t)
+		items := b.Play(req, nil)
+		b.Expect(items.Result("1"), ok)
+		b.Expect(items.Result("2"), cancelled)
+	})
+
+	t.Run("a stream on another keeps a turn alive", func(t *testing.T) {
+		const grace = 2 * time.Second
+		a, b, g := pair(t, func(c *app.Config) { c.TurnGrace = grace })
+		ctx, drop := context.WithCancel(t.Context())
+		must(a.Turn(ctx, waiting))(t)
+		<-g.entered
+		resumed := must(b.Turn(t.Context(), waiting))(t)
+		must(resumed.Recv())(t)
+		drop()
+		time.Sleep(2 * grace)
+		close(g.release)
+		b.Expect(b.Play(waiting, nil).Result("c"), ok)
+	})
+
+	t.Run("one that loses its lease is stopped and cannot write", func(t *testing.T) {
+		a, b, g := pair(t)
+		turn := must(a.Turn(t.Context(), waiting))(t)
+		<-g.entered
+		must(0, postgres.Exec(a.Config.Store, "DELETE FROM toolyard_replicas WHERE id = (SELECT holder FROM runs)"))(t)
+		b.Expect(b.Play(waiting, nil).Result("c"), interrupted, "may have taken effect")
+		a.Expect(apptest.Items(must(rest(turn, nil))(t)).Result("c"), interrupted)
+	})
+
+	t.Run("a lost database refuses new calls and loses no result", func(t *testing.T) {
+		a, b, g := pair(t)
+		must(a.Turn(t.Context(), waiting))(t)
+		<-g.entered
+		postgres.Crash()
+		close(g.release)
+		refused(t, errOf(b.ExecuteTool(t.Context(), single("new", "Wait", ""))), codes.Unavailable)
+		postgres.Resume()
+		eventually(t, "the result is stored", func() bool {
+			items, _ := rest(b.Turn(t.Context(), waiting))
+			return strings.Contains(text(apptest.Items(items).Result("c")), "run 1")
+		})
+		equal(t, g.runs.Load(), 1)
+	})
+}

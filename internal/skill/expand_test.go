@@ -1,0 +1,28 @@
+package skill_test
+
+import (
+	"os/exec"
+	"testing"
+
+	"github.com/toolyard/toolyard/internal/skill"
+)
+
+func TestExpand(t *testing.T) {
+	for _, c := range []struct{ body, args, want string }{
+		{`$ARGUMENTS | $0 | $ARGUMENTS[1] | $env | \$1 | $9 | $HOME`, `a "b c"`, `a "b c" | a | b c | a | $1 | $9 | $HOME`},
+		{`${CLAUDE_SKILL_DIR} ${CLAUDE_PROJECT_DIR}`, "don't", "/skills/k /project\n\nARGUMENTS: don't"},
+		{"Say: !`echo hi`. Wow!`no`", "", "Say: hi. Wow!`no`"},
+		{"$ARGUMENTS", "!`echo ran` $0", "!`echo ran` $0"},
+		{"!`printf '<%s>' $ARGUMENTS`", "a 'b; echo ran'", "<a><b; echo ran>"},
+		{"!`printf '<%s>' \"x $0\" 'y $0' $0`", `"\$(echo ran)'"`, "<x $(echo ran)'><y $(echo ran)'><$(echo ran)'>"},
+	} {
+		k := &skill.Skill{Path: "/skills/k/SKILL.md", Body: c.body, Arguments: []string{"env"}}
+		got, err := k.Expand(skill.Use{Args: c.args, ProjectDir: "/project", Run: func(command string) (string, error) {
+			output, err := exec.Command("sh", "-c", command).Output()
+			return string(output), err
+		}})
+		if err != nil || got != c.want {
+			t.Errorf("%q with %q gave %q (%v), want %q", c.body, c.args, got, err, c.want)
+		}
+	}
+}
