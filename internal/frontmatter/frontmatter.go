@@ -86,21 +86,22 @@ func continues(line string, indent int) bool {
 }
 
 func readValue(source string) field {
-	var parsed struct{ V yaml.Node }
+	var parsed map[string]yaml.Node
 	plain := field{text: strings.Join(strings.Fields(source), " ")}
-	if yaml.Unmarshal([]byte("v: "+strings.ReplaceAll(source, "\n\t", "\n  ")+"\n"), &parsed) != nil {
+	if yaml.Unmarshal([]byte("v: "+strings.ReplaceAll(source, "\n\t", "\n  ")+"\n"), &parsed) != nil || len(parsed) != 1 {
 		return plain
 	}
-	switch parsed.V.Kind {
+	value := parsed["v"]
+	switch value.Kind {
 	case yaml.ScalarNode:
 		// To YAML, the end of "Fix issue #12" is a comment.
-		if _, comment, has := strings.Cut(plain.text, " #"); has && parsed.V.Style == 0 && !strings.HasPrefix(comment, " ") {
+		if _, comment, has := strings.Cut(plain.text, " #"); has && value.Style == 0 && !strings.HasPrefix(comment, " ") {
 			return plain
 		}
-		return field{text: strings.TrimSpace(parsed.V.Value)}
+		return field{text: strings.TrimSpace(value.Value)}
 	case yaml.SequenceNode:
 		plain.items = []string{}
-		for _, item := range parsed.V.Content {
+		for _, item := range value.Content {
 			if item.Kind != yaml.ScalarNode {
 				return field{text: plain.text}
 			}

@@ -30,7 +30,7 @@ func TestCheck(t *testing.T) {
 		`{"s":"5", "n":"90071992547409951"}`:    `{"s":"5", "n":90071992547409951}`,
 		`{"either":"[1]","look":"y","any":[1]}`: `{"either":"[1]","look":"y","any":[1]}`,
 		`{"rows":"[{\"on\":\"true\"}]"}`:        `{"rows":[{"on":true}]}`,
-		`{ "n" : null , "maybe":null,"s":null}`: `{ "maybe":null}`,
+		`{ "n" : null , "maybe":null,"s":null}`: `{  "maybe":null}`,
 		`{"n":null}`:                            `{}`,
 		`{"n":"[5]"}`:                           `error: n: got string, want integer`,
 		`{"ref":"6"}`:                           `error: ref: maximum: got 6, want 5`,
