@@ -1,0 +1,190 @@
+//go:build integration && linux
+
+// Package speed measures the real server, in a process of its own, against floors from the same run.
+package speed
+
+import (
+	"bufio"
+	"context"
+	"encoding/json"
+	"fmt"
+	"math/rand/v2"
+	"net"
+	"net/http"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"testing"
+
+	"github.com/modelcontextprotocol/go-sdk/mcp"
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/credentials/insecure"
+
+	pb "github.com/toolyard/toolyard/gen/toolyard/v1"
+	"github.com/toolyard/toolyard/internal/acceptance/binarytest"
+	"github.com/toolyard/toolyard/internal/app/apptest"
+	"github.com/toolyard/toolyard/internal/process"
+)
+
+const usualTools = 3208
+
+var binaries string
+
+// The test binary is also the floors' servers and the MCP upstream.
+func TestMain(m *testing.M) {
+	if len(os.Args) == 3 && os.Args[1] == "as" {
+		play(os.Args[2])
+		return
+	}
+	var err error
+	if binaries, err = binarytest.Build(); err != nil {
+		panic(err)
+	}
+	defer os.RemoveAll(binaries)
+	m.Run()
+}
+
+type emptyService struct {
+	pb.UnimplementedToolServiceServer
+}
+
+func (emptyService) Cancel(context.Context, *pb.CancelRequest) (*pb.CancelResponse, error) {
+	return &pb.CancelResponse{}, nil
+}
+
+func play(role string) {
+	if count, err := strconv.Atoi(role); err == nil {
+		_ = upstream(count).Run(context.Background(), &mcp.StdioTransport{})
+		return
+	}
+	listener := must(net.Listen("tcp", "127.0.0.1:0"))
+	fmt.Println(listener.Addr())
+	if role == "http" {
+		server := upstream(0)
+		panic(http.Serve(listener, mcp.NewStreamableHTTPHandler(func(*http.Request) *mcp.Server { return server }, &mcp.StreamableHTTPOptions{Stateless: true})))
+	}
+	server := grpc.NewServer()
+	pb.RegisterToolServiceServer(server, emptyService{})
+	panic(server.Serve(listener))
+}
+
+func upstream(count int) *mcp.Server {
+	server := mcp.NewServer(&mcp.Implementation{Name: "catalog"}, nil)
+	echo := func(_ context.Context, req *mcp.CallToolRequest) (*mcp.CallToolResult, error) {
+		return &mcp.CallToolResult{Content: []mcp.Content{&mcp.TextContent{Text: string(req.Params.Arguments)}}}, nil
+	}
+	server.AddTool(&mcp.Tool{Name: "echo", InputSchema: json.RawMessage(`{"type":"object","properties":{"text":{"type":"string"}}}`)}, echo)
+	tools, _ := catalog()
+	for i := range count {
+		t := tools[i%len(tools)]
+		server.AddTool(&mcp.Tool{Name: fmt.Sprint(strings.Join(strings.Fields(t.Name), "_"), "_", i), Description: t.Description, InputSchema: t.InputSchema}, echo)
+	}
+	return server
+}
+
+type sample struct {
+	Name, Description, Query string
+	InputSchema              json.RawMessage
+}
+
+// catalog returns the tools and queries of the folder in BENCH_DATA, which is
+// laid out as for `toolyard eval`, or else made-up ones with a natural spread of words.
+func catalog() (tools, queries []sample) {
+	if dir := os.Getenv("BENCH_DATA"); dir != "" {
+		read := func(name string) (all []sample) {
+			for line := range strings.Lines(string(must(os.ReadFile(filepath.Join(dir, name))))) {
+				s := sample{InputSchema: json.RawMessage(`{"type":"object"}`)}
+				must(0, json.Unmarshal([]byte(line), &s))
+				all = append(all, s)
+			}
+			return all
+		}
+		return read("tools.jsonl"), read("queries.jsonl")
+	}
+	zipf := rand.NewZipf(rand.New(rand.NewPCG(1, 2)), 1.1, 8, 8000)
+	words := func(n int, separator string) string {
+		all := make([]string, n)
+		for i := range all {
+			for rank := zipf.Uint64() + 80; rank > 0; rank /= 80 {
+				all[i] += string([]byte{"bdfghklmnprstvwz"[rank%16], "aiouy"[rank%80/16]})
+			}
+		}
+		return strings.Join(all, separator)
+	}
+	for range usualTools {
+		schema := fmt.Sprintf(`{"type":"object","properties":{"a_%s":{"type":"string","description":%q},"b_%s":{"type":"string","description":%q}}}`,
+			words(1, ""), words(9, " "), words(1, ""), words(9, " "))
+		tools = append(tools, sample{Name: words(3, "_"), Description: words(16, " "), InputSchema: json.RawMessage(schema)})
+		queries = append(queries, sample{Query: words(8, " ")})
+	}
+	return tools, queries
+}
+
+func must[T any](value T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return value
+}
+
+// startRole runs one of this binary's servers, and returns its address.
+func startRole(t testing.TB, role string) string {
+	cmd := exec.Command(os.Args[0], "as", role)
+	output := must(cmd.StdoutPipe())
+	child := must(process.Start(cmd))
+	t.Cleanup(child.Kill)
+	return strings.TrimSpace(must(bufio.NewReader(output).ReadString('\n')))
+}
+
+// plainClient has no interceptors, so that the floor and the work are called alike.
+func plainClient(t testing.TB, addr string) pb.ToolServiceClient {
+	conn := must(grpc.NewClient(addr, grpc.WithTransportCredentials(insecure.NewCredentials())))
+	t.Cleanup(func() { _ = conn.Close() })
+	return pb.NewToolServiceClient(conn)
+}
+
+// emptyRoundTrip returns a call to a gRPC server that has no interceptors and does nothing.
+func emptyRoundTrip(t testing.TB) func() {
+	client := plainClient(t, startRole(t, "grpc"))
+	return func() { must(client.Cancel(context.Background(), &pb.CancelRequest{})) }
+}
+
+// server is `toolyard serve` with its defaults: metrics, audit log, limits and sandbox all on.
+type server struct {
+	*binarytest.Server
+	pb.ToolServiceClient
+	conn      *grpc.ClientConn
+	workspace string
+}
+
+func startServer(t testing.TB, tools int, flags ...string) *server {
+	s := &server{workspace: t.TempDir()}
+	apptest.WriteFile(t, filepath.Join(s.workspace, "small.txt"), strings.Repeat("a line of a small file\n", 20))
+	config := apptest.WriteFile(t, filepath.Join(t.TempDir(), "mcp.json"), fmt.Sprintf(
+		`{"mcpServers":{"up":{"command":%q,"args":["as","%d"],"env":{"BENCH_DATA":%q}}}}`, must(os.Executable()), tools, os.Getenv("BENCH_DATA")))
+	s.Server = binarytest.Serve(t, filepath.Join(binaries, "toolyard"), nil,
+		append(flags, "--workspace", s.workspace, "--mcp-config", config, "--permission-mode=bypassPermissions")...)
+	s.conn = s.Dial(t)
+	s.ToolServiceClient = plainClient(t, s.Addr)
+	if got := must(s.GetStatus(t.Context(), nil)).GetToolCount(); int(got) < tools {
+		t.Fatalf("the server has %d tools, want %d", got, tools)
+	}
+	return s
+}
+
+func (s *server) execute(req *pb.ExecuteToolRequest, input string) *pb.ToolResult {
+	req.Arguments = &pb.ExecuteToolRequest_InputJson{InputJson: input}
+	result := must(s.ExecuteTool(context.Background(), req)).GetResult()
+	if result.GetStatus() != apptest.OK {
+		panic(result)
+	}
+	return result
+}
+
+// memory returns a figure of the process's, such as VmRSS, in MiB.
+func (s *server) memory(field string) float64 {
+	_, rest, _ := strings.Cut(string(must(os.ReadFile(fmt.Sprintf("/proc/%d/status", s.Pid())))), field+":")
+	return must(strconv.ParseFloat(strings.Fields(rest)[0], 64)) / 1024
+}
