@@ -37,7 +37,7 @@ var (
 		{[]string{"@"}, regexp.MustCompile(`(://[^/\s:@]*:)[^/\s]+@`)},
 		{[]string{"curl"}, regexp.MustCompile(`(\s(?:-u|--user)[ =]?["']?[^\s:]+:)[^\s"']+`)},
 		{
-			[]string{"pass", "secret", "token", "key", "credential", "signature"},
+			[]string{"passw", "passphrase", "secret", "token", "key", "credential", "signature"},
 			regexp.MustCompile(`(?i)((?:` + secretWords + `)["']?\s*[:=]\s*|--[\w-]*(?:` + secretWords + `)\s+)(?:"[^"]*"?|'[^']*'?|[^\s"'&;,]+)`),
 		},
 		{

@@ -36,12 +36,13 @@ const (
 
 // Server is a pair of listeners for the same services.
 type Server struct {
-	cfg    Config
-	log    *slog.Logger
-	auth   *authenticator
-	limits *limiter
-	calls  *callLog
-	health *health.Server
+	cfg     Config
+	log     *slog.Logger
+	auth    *authenticator
+	limits  *limiter
+	calls   *callLog
+	metrics *callMetrics
+	health  *health.Server
 
 	grpc         *grpc.Server
 	grpcListener net.Listener
@@ -68,6 +69,9 @@ func NewServer(cfg Config, telemetry Telemetry, register func(*grpc.Server)) (*S
 	if err != nil {
 		return nil, err
 	}
+	if s.metrics, err = newCallMetrics(telemetry.MeterProvider); err != nil {
+		return nil, err
+	}
 	if s.auth, err = newAuthenticator(&cfg, log); err != nil {
 		return nil, err
 	}
@@ -78,7 +82,7 @@ func NewServer(cfg Config, telemetry Telemetry, register func(*grpc.Server)) (*S
 		grpc.MaxHeaderListSize(maxHeaderBytes),
 		grpc.ConnectionTimeout(headerTimeout),
 		// Workers keep their grown stacks; calls beyond them get a goroutine each.
-		grpc.NumStreamWorkers(uint32(4 * runtime.GOMAXPROCS(0))),
+		grpc.NumStreamWorkers(uint32(max(32, 4*runtime.GOMAXPROCS(0)))),
 	}
 	if secure != nil {
 		native = append(native, grpc.Creds(credentials.NewTLS(secure)))
@@ -103,6 +107,7 @@ func (s *Server) newGRPC(telemetry Telemetry, register func(*grpc.Server), opts 
 		grpc.ChainUnaryInterceptor(s.interceptUnary, recovery.UnaryServerInterceptor(recoverer(s.log))),
 		grpc.ChainStreamInterceptor(s.interceptStream, recovery.StreamServerInterceptor(recoverer(s.log))),
 	)
+	telemetry.MeterProvider = nil // see callMetrics
 	if otel := telemetry.otelOptions(); otel != nil {
 		opts = append(opts, grpc.StatsHandler(otelgrpc.NewServerHandler(otel...)))
 	}

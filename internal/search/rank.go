@@ -139,10 +139,13 @@ func (r *ranking) meaningPoints(doc int32) float32 {
 // pickBest fills r.best with the highest scores that the caller allows.
 func (r *ranking) pickBest() {
 	r.best = r.best[:0]
-	size, floor := max(shortlist, r.limit), float32(0)
+	size, floor, fused := max(shortlist, r.limit), float32(0), len(r.similarity) > 0
+	if !fused && size == shortlist && r.allow == nil && len(r.required) == 0 {
+		floor = shortlistFloor(r.lexical)
+	}
 	for i, score := range r.lexical {
 		doc := int32(i)
-		if len(r.similarity) > 0 {
+		if fused {
 			score = r.score(doc)
 		}
 		if score <= floor || !r.eligible(doc) {
@@ -160,6 +163,20 @@ func (r *ranking) pickBest() {
 			floor = r.best[size-1].score
 		}
 	}
+}
+
+// shortlistFloor returns a score that a full shortlist is sure to beat, which spares
+// most insertions. It deals the scores into lanes and ranks the lanes' best.
+func shortlistFloor(scores []float32) float32 {
+	var lanes [2 * shortlist]int32
+	for ; len(scores) >= len(lanes); scores = scores[len(lanes):] {
+		for i, score := range scores[:len(lanes)] {
+			// The bits of positive floats sort as integers do, and need no branch.
+			lanes[i] = max(lanes[i], int32(math.Float32bits(score)))
+		}
+	}
+	slices.Sort(lanes[:])
+	return math.Float32frombits(uint32(max(lanes[len(lanes)-shortlist]-1, 0)))
 }
 
 func (r *ranking) eligible(doc int32) bool {
