@@ -122,7 +122,7 @@ func (c *call) ask(ctx context.Context, access tool.Access) *tool.Result {
 	switch {
 	case errors.Is(err, tool.ErrNobodyToAsk):
 		c.decision.Verdict = tool.Deny
-		c.decision.Reason = "it needs approval (" + c.decision.Reason + "), and nobody could be asked"
+		c.decision.Reason += ", and nobody could be asked"
 		return c.denied()
 	case err != nil:
 		return new(NotRun(cmp.Or(context.Cause(ctx), err)))

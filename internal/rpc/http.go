@@ -94,6 +94,10 @@ func (s *Server) newHTTP() (*http.Server, error) {
 			s.serveHealth(w, r)
 		case !isHealth(r.URL.Path) && !s.checkSite(w, r):
 		case isService: // the interceptors identify these
+			// Connect makes this header optional, and curl's users leave it out.
+			if kind := r.Header.Get("Content-Type"); strings.HasPrefix(kind, "application/json") || kind == "application/proto" {
+				r.Header.Set("Connect-Protocol-Version", "1")
+			}
 			transcoder.ServeHTTP(w, r)
 		default:
 			s.mux.ServeHTTP(w, r)
