@@ -50,7 +50,7 @@ func (r *run) call(ctx context.Context) error {
 	switch end := turn.end(); {
 	case err != nil || ctx.Err() != nil:
 		return cmp.Or(ctx.Err(), err)
-	case end != nil:
+	case end != nil && (end.Status != pb.RunStatus_RUN_STATUS_CANCELLED || req.TurnId != r.inherited):
 		return end
 	case repeated >= stopAtRepeat:
 		r.notify(repeatNotice, repeated)

@@ -72,6 +72,8 @@ type run struct {
 	alive context.Context
 	// ceiling lowers the limit on a request, once the provider has refused one as too large.
 	ceiling int
+	// inherited is the turn that another driver left. If that was cancelled, it was for want of a stream.
+	inherited string
 	// pending joins the next commit.
 	pending store.Step
 }
@@ -132,7 +134,7 @@ func (r *run) loop(ctx context.Context) (err error) {
 			err = errors.New("the gateway met a fault of its own; its log has the details")
 		}
 	}()
-	if r.Stage != queued {
+	if r.inherited = r.TurnID; r.Stage != queued {
 		err = r.commit() // spend nothing on a run that is not ours
 	}
 	for err == nil {

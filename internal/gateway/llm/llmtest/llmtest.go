@@ -148,20 +148,20 @@ func (e *Endpoint) Last() Request {
 
 // dialect is what differs between the APIs.
 type dialect struct {
-	path, keyHeader, key, overflow string
-	parse                          func(body []byte) (Request, error)
-	write                          func(*stream, Request, Reply)
+	path, overflow string
+	parse          func(body []byte) (Request, error)
+	write          func(*stream, Request, Reply)
 }
 
 func dialectOf(provider string) dialect {
 	const overflow = `{"error":{"message":"Your input exceeds the context window of this model.","type":"invalid_request_error","code":"context_length_exceeded"}}`
 	switch provider {
 	case Anthropic:
-		return dialect{"/v1/messages", "X-Api-Key", Key, errorBody("prompt is too long"), parseAnthropic, writeAnthropic}
+		return dialect{"/v1/messages", errorBody("prompt is too long"), parseAnthropic, writeAnthropic}
 	case OpenAI:
-		return dialect{"/v1/chat/completions", "Authorization", "Bearer " + Key, overflow, parseChat, writeChat}
+		return dialect{"/v1/chat/completions", overflow, parseChat, writeChat}
 	}
-	return dialect{"/v1/responses", "Authorization", "Bearer " + Key, overflow, parseResponses, writeResponses}
+	return dialect{"/v1/responses", overflow, parseResponses, writeResponses}
 }
 
 func errorBody(message string) string {
@@ -181,8 +181,8 @@ func (e *Endpoint) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	switch {
 	case r.URL.Path != d.path:
 		reply = Reply{Status: http.StatusNotFound, Body: errorBody("no such path")}
-	case r.Header.Get(d.keyHeader) != d.key:
-		reply = Reply{Status: http.StatusUnauthorized, Body: errorBody("invalid API key " + r.Header.Get(d.keyHeader))}
+	case r.Header.Get("Authorization") != "Bearer "+Key:
+		reply = Reply{Status: http.StatusUnauthorized, Body: errorBody("invalid API key " + r.Header.Get("Authorization"))}
 	default:
 		if err = cmp.Or(err, req.check(e.Provider)); err != nil {
 			e.t.Errorf("%s refuses the request: %v", e.Provider, err)
