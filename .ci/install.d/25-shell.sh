@@ -5,5 +5,7 @@ mkdir -p "$TOOLS/bin"
 
 if [ ! -x "$TOOLS/bin/pwsh" ]; then
   [ -x "$TOOLS/powershell/bin/pwsh" ] || micromamba create -q -y -p "$TOOLS/powershell" -c conda-forge powershell=7.6.6
-  ln -sf "$TOOLS/powershell/bin/pwsh" "$TOOLS/bin/pwsh"
+  # Through a link, its launcher would not find the program.
+  printf '#!/bin/sh\nexec "%s" "$@"\n' "$TOOLS/powershell/bin/pwsh" >"$TOOLS/bin/pwsh"
+  chmod +x "$TOOLS/bin/pwsh"
 fi

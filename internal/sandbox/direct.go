@@ -15,7 +15,7 @@ type direct struct {
 	cmd *exec.Cmd
 }
 
-func startDirect(c Command, env []string, stdout, stderr *os.File) (Process, error) {
+func startDirect(c cell.Command, env []string, stdout, stderr *os.File) (cell.Process, error) {
 	cmd := exec.Command(c.Path, c.Args...)
 	cmd.Dir, cmd.Env, cmd.Stdout, cmd.Stderr = c.Dir, cell.MergeEnv(env, c.Env), stdout, stderr
 	cmd.SysProcAttr = cell.Detached()
@@ -26,9 +26,9 @@ func startDirect(c Command, env []string, stdout, stderr *os.File) (Process, err
 	return direct{p, cmd}, nil
 }
 
-func (d direct) Wait() Exit {
+func (d direct) Wait() cell.Exit {
 	if err := d.Process.Wait(); d.cmd.ProcessState == nil {
-		return Exit{Code: 1, Cause: err.Error()}
+		return cell.Exit{Code: 1, Cause: err.Error()}
 	}
 	return cell.ExitOf(d.cmd.ProcessState.Sys().(syscall.WaitStatus))
 }

@@ -1,7 +1,6 @@
 package shell
 
 import (
-	"context"
 	"fmt"
 	"io"
 	"os"
@@ -9,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/toolyard/toolyard/internal/sandbox"
+	"github.com/toolyard/toolyard/internal/sandbox/cell"
 	"github.com/toolyard/toolyard/internal/tool"
 )
 
@@ -23,22 +23,22 @@ var unattended = []string{
 
 // command is a running shell. In the background it is a task.Job.
 type command struct {
-	place   *sandbox.Place
-	process sandbox.Process
-	output  *output
-	report  *os.File
+	place  *sandbox.Place
+	run    *sandbox.Run
+	output *output
+	report *os.File
 	// background commands do not tidy up after themselves: others have worked beside them.
 	background bool
 }
 
 // ending is how a command ended, in which folder, and what the sandbox has to say.
 type ending struct {
-	sandbox.Exit
+	cell.Exit
 	dir   string
 	notes []string
 }
 
-func (s *shell) start(ctx context.Context, call tool.Call, in input) (_ *command, err error) {
+func (s *shell) start(call tool.Call, in input) (_ *command, err error) {
 	c := &command{background: in.Background}
 	defer func() {
 		if err != nil {
@@ -46,7 +46,7 @@ func (s *shell) start(ctx context.Context, call tool.Call, in input) (_ *command
 			err = fmt.Errorf("the command was not started: %w", err)
 		}
 	}()
-	if c.place, err = s.sandbox.Enter(ctx, call.Session, call.Bounds.Restrictions(), s.access(in)); err != nil {
+	if c.place, err = s.sandbox.Enter(call.Session, call.Bounds.Restrictions(), s.access(in)); err != nil {
 		return nil, err
 	}
 	if c.report, err = c.place.CreateTemp(); err != nil {
@@ -70,7 +70,7 @@ func (s *shell) start(ctx context.Context, call tool.Call, in input) (_ *command
 		return nil, err
 	}
 	defer stderr.Close()
-	c.process, err = c.place.Start(sandbox.Command{
+	c.run, err = c.place.Start(cell.Command{
 		Path: s.dialect.program, Args: args, Dir: call.Session.Dir,
 		Env: slices.Concat(unattended, call.Session.Env, []string{"PWD=" + call.Session.Dir}),
 	}, stdout, stderr)
@@ -89,14 +89,14 @@ func (c *command) release() {
 
 func (c *command) wait() ending {
 	defer c.release()
-	end := ending{Exit: c.process.Wait()}
+	end := ending{Exit: c.run.Wait()}
 	c.output.finish()
 	// The open file is read, not its name, which the command could have replaced.
 	dir, _ := io.ReadAll(io.NewSectionReader(c.report, 0, maxDirBytes))
 	end.dir = strings.TrimSuffix(string(dir), "\n")
-	end.notes = c.place.Explain(end.Exit, c.output.lastWords(end.Code != 0))
+	end.notes = c.run.Explain(c.output.lastWords(end.Code != 0))
 	if !c.background {
-		end.notes = append(end.notes, c.place.Quarantine()...)
+		end.notes = append(end.notes, c.run.Quarantine()...)
 	}
 	return end
 }
@@ -109,4 +109,4 @@ func (c *command) Wait() string {
 
 func (c *command) Unread() string { return c.output.take() }
 
-func (c *command) Stop() { c.process.Kill() }
+func (c *command) Stop() { c.run.Kill() }

@@ -94,7 +94,7 @@ func (s *shell) run(ctx context.Context, call tool.Call, in input) (tool.Result,
 	if in.Background {
 		return s.runInBackground(ctx, call, in, notes)
 	}
-	c, err := s.start(ctx, call, in)
+	c, err := s.start(call, in)
 	if err != nil {
 		return tool.Result{}, err
 	}
@@ -124,7 +124,7 @@ func (s *shell) run(ctx context.Context, call tool.Call, in input) (tool.Result,
 }
 
 func (s *shell) runInBackground(ctx context.Context, call tool.Call, in input, notes []string) (tool.Result, error) {
-	id, err := s.tasks.Start(ctx, call, cmp.Or(in.Description, in.Command), func() (task.Job, error) { return s.start(ctx, call, in) })
+	id, err := s.tasks.Start(ctx, call, cmp.Or(in.Description, in.Command), func() (task.Job, error) { return s.start(call, in) })
 	if err != nil {
 		return tool.Result{}, err
 	}

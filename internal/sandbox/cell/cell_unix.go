@@ -2,7 +2,174 @@
 
 package cell
 
-import "syscall"
+import (
+	"errors"
+	"fmt"
+	"net"
+	"os"
+	"os/exec"
+	"runtime"
+	"sync"
+	"syscall"
+	"time"
+)
+
+const (
+	// flag marks a cell's process. A program that never calls [Main] refuses it as unknown.
+	flag = "--toolyard-sandbox-cell"
+	// startWait and closeWait are how long a cell may take to get ready, and to end.
+	startWait = 30 * time.Second
+	closeWait = 3 * time.Second
+)
+
+// Cell is the server's end of a cell. Its methods may be called concurrently.
+type Cell struct {
+	// Proxy is the listener that the plan asked for. The caller closes it.
+	Proxy net.Listener
+
+	cmd   *exec.Cmd
+	wire  *wire
+	ended chan struct{}
+
+	mu      sync.Mutex
+	lastID  uint64
+	waiting map[uint64]chan Exit // nil once the cell has ended
+}
 
 // Detached starts a process without the server's terminal.
 func Detached() *syscall.SysProcAttr { return &syscall.SysProcAttr{Setsid: true} }
+
+// Start returns a cell that is confined as planned, or an error.
+func Start(plan Plan) (*Cell, error) {
+	cmd, err := cellCommand(plan.Level)
+	if err != nil {
+		return nil, err
+	}
+	ours, theirs, err := socketPair()
+	if err != nil {
+		return nil, err
+	}
+	c := &Cell{cmd: cmd, ended: make(chan struct{}), waiting: map[uint64]chan Exit{}}
+	cmd.Args, cmd.Dir, cmd.Env, cmd.ExtraFiles = []string{"toolyard", flag}, "/", []string{"GOMAXPROCS=2"}, []*os.File{theirs}
+	if c.wire, err = newWire(ours); err == nil {
+		if err = cmd.Start(); err != nil {
+			_ = c.wire.conn.Close()
+		}
+	}
+	if _ = theirs.Close(); err != nil {
+		return nil, err
+	}
+	err = c.handshake(plan)
+	go c.listen()
+	if err != nil {
+		c.Close()
+		return nil, err
+	}
+	return c, nil
+}
+
+func socketPair() (ours, theirs *os.File, err error) {
+	syscall.ForkLock.RLock()
+	defer syscall.ForkLock.RUnlock()
+	fds, err := syscall.Socketpair(syscall.AF_UNIX, syscall.SOCK_STREAM, 0)
+	if err != nil {
+		return nil, nil, err
+	}
+	syscall.CloseOnExec(fds[0])
+	syscall.CloseOnExec(fds[1])
+	return os.NewFile(uintptr(fds[0]), "cell"), os.NewFile(uintptr(fds[1]), "server"), nil
+}
+
+func (c *Cell) handshake(plan Plan) error {
+	_ = c.wire.conn.SetDeadline(time.Now().Add(startWait))
+	var ready news
+	err := c.wire.send(plan)
+	if err == nil {
+		err = c.wire.receive(&ready)
+	}
+	if err != nil {
+		return fmt.Errorf("the supervisor process did not answer: %w", err)
+	}
+	if ready.Error != "" {
+		return errors.New(ready.Error)
+	}
+	if plan.Proxy {
+		listener := os.NewFile(uintptr(c.wire.files(1)[0]), "proxy")
+		defer listener.Close()
+		if c.Proxy, err = net.FileListener(listener); err != nil {
+			return err
+		}
+	}
+	return c.wire.conn.SetDeadline(time.Time{})
+}
+
+func (c *Cell) listen() {
+	defer close(c.ended)
+	for {
+		var n news
+		if err := c.wire.receive(&n); err != nil {
+			break
+		}
+		if n.Error != "" {
+			n.Exit = Exit{Code: 126, StartError: n.Error}
+		}
+		c.mu.Lock()
+		if exit := c.waiting[n.ID]; exit != nil {
+			exit <- n.Exit
+			delete(c.waiting, n.ID)
+		}
+		c.mu.Unlock()
+	}
+	c.mu.Lock()
+	for _, exit := range c.waiting {
+		exit <- Exit{Code: 128 + int(syscall.SIGKILL), Cause: "its supervisor ended"}
+	}
+	c.waiting = nil
+	c.mu.Unlock()
+	_ = c.wire.conn.Close()
+	_ = c.cmd.Wait()
+}
+
+// Run starts a command, after applying the masks. If that fails, its exit says so.
+func (c *Cell) Run(command Command, masks Masks, stdout, stderr *os.File) (Process, error) {
+	c.mu.Lock()
+	if c.waiting == nil {
+		c.mu.Unlock()
+		return nil, errors.New("its supervisor has just ended; try again")
+	}
+	c.lastID++
+	p := &remote{cell: c, id: c.lastID, exit: make(chan Exit, 1)}
+	c.waiting[p.id] = p.exit
+	c.mu.Unlock()
+	defer runtime.KeepAlive([]*os.File{stdout, stderr})
+	return p, c.wire.send(order{ID: p.id, Command: &command, Masks: masks}, int(stdout.Fd()), int(stderr.Fd()))
+}
+
+// Ended reports whether the cell has gone.
+func (c *Cell) Ended() bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.waiting == nil
+}
+
+// Close ends the cell and every process in it, and waits for that.
+func (c *Cell) Close() {
+	_ = c.wire.conn.CloseWrite()
+	select {
+	case <-c.ended:
+	case <-time.After(closeWait):
+		_ = c.cmd.Process.Kill()
+		<-c.ended
+	}
+}
+
+type remote struct {
+	cell *Cell
+	id   uint64
+	exit chan Exit
+}
+
+func (p *remote) Wait() Exit { return <-p.exit }
+
+// Kill can fail only if the cell has gone, which Wait then reports.
+func (p *remote) Kill() { _ = p.cell.wire.send(order{ID: p.id}) }

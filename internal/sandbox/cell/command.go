@@ -23,6 +23,8 @@ type Exit struct {
 	Signal string
 	// Cause says why the cell ended the command, as a clause.
 	Cause string
+	// StartError says why the command never ran.
+	StartError string
 }
 
 // ExitOf reads a wait status.
@@ -36,6 +38,8 @@ func ExitOf(status syscall.WaitStatus) Exit {
 // String is a predicate, such as "exited with code 0".
 func (e Exit) String() string {
 	switch {
+	case e.StartError != "":
+		return "was not started: " + e.StartError
 	case e.Cause != "":
 		return "was killed: " + e.Cause
 	case e.Signal != "":
@@ -58,4 +62,12 @@ func MergeEnv(lists ...[]string) []string {
 		merged = append(merged, pair)
 	}
 	return merged
+}
+
+// Process is a started command.
+type Process interface {
+	// Wait is called once.
+	Wait() Exit
+	// Kill ends the command and what it has started.
+	Kill()
 }

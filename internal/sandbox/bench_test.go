@@ -1,0 +1,51 @@
+//go:build unix
+
+package sandbox_test
+
+import (
+	"os/exec"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/toolyard/toolyard/internal/app/apptest"
+)
+
+// BenchmarkSandboxedTrue compares a sandboxed `true`, through ExecuteTool over
+// gRPC, with a bare spawn. In a session, the call also waits for the disk.
+func BenchmarkSandboxedTrue(b *testing.B) {
+	bash, err := exec.LookPath("bash")
+	if err != nil {
+		b.Fatal(err)
+	}
+	for _, session := range []string{"none", "one"} {
+		b.Run("session="+session, func(b *testing.B) {
+			s := start(b, `"failIfUnavailable":true`)
+			if out, err := exec.Command("git", "init", "-q", s.Config.Workspace).CombinedOutput(); err != nil {
+				b.Fatalf("%v: %s", err, out)
+			}
+			id, call := strings.TrimPrefix(session, "none"), input("true")
+			s.Expect(s.Exec(id, "Bash", call), apptest.OK)
+			var floor, work []time.Duration
+			for b.Loop() {
+				began := time.Now()
+				if err := exec.Command(bash, "-c", "true").Run(); err != nil {
+					b.Fatal(err)
+				}
+				between := time.Now()
+				result := s.Exec(id, "Bash", call)
+				floor, work = append(floor, between.Sub(began)), append(work, time.Since(between))
+				s.Expect(result, apptest.OK)
+			}
+			b.ReportMetric(median(floor), "floor-µs")
+			b.ReportMetric(median(work), "work-µs")
+			b.ReportMetric(median(work)/median(floor), "x-floor")
+		})
+	}
+}
+
+func median(times []time.Duration) float64 {
+	slices.Sort(times)
+	return float64(times[len(times)/2]) / float64(time.Microsecond)
+}

@@ -1,0 +1,55 @@
+//go:build unix && !linux
+
+package cell
+
+import (
+	"fmt"
+	"maps"
+	"os"
+	"os/exec"
+	"syscall"
+)
+
+// platform knows commands only by their process groups. They are confined by
+// the sandbox-exec that they are wrapped in.
+type platform struct {
+	groups map[int]bool
+}
+
+func cellCommand(level Level) (*exec.Cmd, error) {
+	if level != None && level != Seatbelt {
+		return nil, fmt.Errorf("the level %s needs Linux", level)
+	}
+	self, err := os.Executable()
+	return &exec.Cmd{Path: self, SysProcAttr: Detached()}, err
+}
+
+// Gaps lists what this machine cannot enforce at a level, beyond what the level itself leaves open.
+func Gaps(Level) []string { return nil }
+
+func isMainThread() bool { return false }
+
+func (s *supervisor) confineProcess() error {
+	s.groups = map[int]bool{}
+	return nil
+}
+
+func (s *supervisor) confineThread() error { return nil }
+func (s *supervisor) addMasks(Masks) error { return nil }
+func (s *supervisor) markNext(uint64)      {}
+func (s *supervisor) killStrays(uint64)    {}
+func (s *supervisor) adopt(pid int)        { s.groups[pid] = true }
+
+// measure forgets the groups that have emptied, before their ids are used again.
+func (s *supervisor) measure() (more bool) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	maps.DeleteFunc(s.groups, func(group int, _ bool) bool { return syscall.Kill(-group, 0) != nil })
+	return len(s.groups) > 0
+}
+
+func (s *supervisor) killAll() {
+	for group := range s.groups {
+		_ = syscall.Kill(-group, syscall.SIGKILL)
+	}
+}

@@ -1,0 +1,215 @@
+package sandbox
+
+import (
+	"cmp"
+	"errors"
+	"os"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/toolyard/toolyard/internal/sandbox/cell"
+	"github.com/toolyard/toolyard/internal/sandbox/proxy"
+	"github.com/toolyard/toolyard/internal/tool"
+)
+
+// refusedWords are how programs report what a sandbox does to them.
+var refusedWords = []string{
+	"permission denied", "operation not permitted", "read-only file system", "device or resource busy", "eacces", "eperm", "erofs",
+}
+
+// offlineWords are how they report that there is no network.
+var offlineWords = []string{
+	"network is unreachable", "could not resolve", "name resolution", "name or service not known", "no such host", "connection refused",
+	"couldn't connect", "could not connect", "failed to connect", "enotfound", "eai_again", "enetunreach", "econnrefused",
+}
+
+// Place is where a session's commands run.
+type Place struct {
+	sandbox *Sandbox
+	key     placeKey
+	// users, left and idle are under the sandbox's lock.
+	users int
+	left  time.Time
+	idle  *time.Timer
+
+	once      sync.Once
+	err       error
+	workspace string
+	temp      string
+	policy    *policy
+	// cell is nil where none can be started, which only a place that is not confined allows.
+	cell  *cell.Cell
+	proxy *proxy.Proxy
+	// env is added to each command's, and profile is for sandbox-exec.
+	env     []string
+	profile string
+	// folders are the writable ones as they were when the cell was built; nil for one that was missing.
+	folders []os.FileInfo
+
+	finding           sync.Mutex
+	hidden, protected *finder
+}
+
+func (p *Place) open(workspace string, limits tool.Restrictions) (err error) {
+	s := p.sandbox
+	p.workspace, p.temp = workspace, s.tempDir(p.key.session, p.key.confined)
+	if err := os.MkdirAll(p.temp, 0o700); err != nil {
+		return err
+	}
+	if !p.key.confined {
+		p.policy = &policy{Plan: cell.Plan{Level: cell.None, Env: s.openEnv}}
+		if p.key.scrubbed {
+			p.policy.Env = s.env
+		}
+		p.cell, _ = cell.Start(p.policy.Plan)
+		return nil
+	}
+	cache := s.folder("cache", p.key.session.Owner)
+	if err := os.MkdirAll(cache, 0o700); err != nil {
+		return err
+	}
+	p.policy = s.policy(workspace, limits, p.temp, cache)
+	for _, dir := range p.policy.Writable {
+		info, _ := os.Stat(dir)
+		p.folders = append(p.folders, info)
+	}
+	p.hidden, p.protected = newFinder(p.policy.hide, p.policy.roots), newFinder(p.policy.protect, p.policy.roots)
+	plan := p.policy.Plan
+	if s.level == cell.Landlock { // which takes its paths once
+		matches, err := p.hidden.find()
+		if err != nil {
+			return err
+		}
+		plan.Hidden = slices.Concat(plan.Hidden, resolveAll(matches))
+	}
+	if p.cell, err = cell.Start(plan); err != nil {
+		return err
+	}
+	var address string
+	if p.cell.Proxy != nil {
+		address = p.cell.Proxy.Addr().String()
+		p.proxy, p.env = proxy.Serve(p.cell.Proxy, s.rules), proxyEnv(address)
+	}
+	if s.level == cell.Seatbelt {
+		p.profile = seatbeltProfile(p.policy, address)
+	}
+	return nil
+}
+
+// sound reports whether the cell lives, and its folders are still those at their paths.
+func (p *Place) sound() bool {
+	for i, then := range p.folders {
+		if now, _ := os.Stat(p.policy.Writable[i]); (now != nil || then != nil) && !os.SameFile(then, now) {
+			return false
+		}
+	}
+	return p.cell == nil || !p.cell.Ended()
+}
+
+func (p *Place) close() {
+	p.once.Do(func() { p.err = errors.New("the session has ended") })
+	p.idle.Stop()
+	if p.cell != nil {
+		p.cell.Close()
+	}
+	if p.proxy != nil {
+		p.proxy.Close()
+	}
+}
+
+// CreateTemp makes a file that the place's commands can write. The caller removes it.
+func (p *Place) CreateTemp() (*os.File, error) {
+	if err := os.MkdirAll(p.temp, 0o700); err != nil {
+		return nil, err
+	}
+	return os.CreateTemp(p.temp, ".toolyard-")
+}
+
+// Run is a started command.
+type Run struct {
+	cell.Process
+	place *Place
+	// absent are the quarantined names that did not exist when it started.
+	absent []string
+}
+
+// Start starts a command. The caller closes the files, and waits for it.
+func (p *Place) Start(c cell.Command, stdout, stderr *os.File) (_ *Run, err error) {
+	r := &Run{place: p}
+	if p.cell == nil {
+		r.Process, err = startDirect(c, p.policy.Env, stdout, stderr)
+		return r, err
+	}
+	var masks cell.Masks
+	switch p.policy.Level {
+	case cell.Namespaces:
+		if masks, err = p.masks(); err != nil {
+			return nil, err
+		}
+	case cell.Seatbelt:
+		c.Path, c.Args = seatbeltProgram, append([]string{"-p", p.profile, c.Path}, c.Args...)
+	}
+	if p.key.confined {
+		r.absent = p.policy.absentNames(p.workspace)
+	}
+	c.Env = slices.Concat(c.Env, p.env)
+	r.Process, err = p.cell.Run(c, masks, stdout, stderr)
+	return r, err
+}
+
+func (p *Place) masks() (cell.Masks, error) {
+	p.finding.Lock()
+	defer p.finding.Unlock()
+	hidden, errHidden := p.hidden.find()
+	protected, errProtected := p.protected.find()
+	return cell.Masks{Hidden: hidden, ReadOnly: protected}, cmp.Or(errHidden, errProtected)
+}
+
+// Quarantine sets aside the settings files that have appeared since the
+// command started, and returns what to tell the model.
+func (r *Run) Quarantine() []string { return quarantine(r.place.workspace, r.absent) }
+
+// Explain tells the model when the sandbox may be behind what an ended command
+// complains of. Only the proxy's refusals are certain: the kernel reports none.
+func (r *Run) Explain(complaints string) (notes []string) {
+	p := r.place
+	if !p.key.confined {
+		return nil
+	}
+	if p.proxy != nil {
+		for _, why := range p.proxy.Refusals() {
+			notes = append(notes, "The sandbox blocked a connection: "+why+".")
+		}
+	}
+	lower := strings.ToLower(complaints)
+	mentions := func(word string) bool { return strings.Contains(lower, word) }
+	// A hidden folder looks empty, so what is in it seems to be missing.
+	hidden := mentions("no such file") && slices.ContainsFunc(p.policy.Hidden, func(path string) bool {
+		return strings.Contains(complaints, path+"/") && !slices.ContainsFunc(p.policy.Writable, func(dir string) bool {
+			return cell.Within(path, dir) && strings.Contains(complaints, dir)
+		})
+	})
+	if len(notes) == 0 && !hidden && !slices.ContainsFunc(refusedWords, mentions) && !slices.ContainsFunc(offlineWords, mentions) {
+		return nil
+	}
+	if len(notes) == 0 {
+		notes = append(notes, "The sandbox may have blocked this. It allows writes only in the workspace and $TMPDIR, keeps git hooks and settings read-only, "+
+			"hides credentials and denied paths, and "+p.networkWords()+".")
+	}
+	if !valueOr(p.sandbox.opts.Settings.AllowUnsandboxedCommands, true) {
+		return append(notes, "The operator forbids running commands outside it.")
+	}
+	return append(notes, "If the task needs more, repeat the command with dangerouslyDisableSandbox, which asks for approval.")
+}
+
+func (p *Place) networkWords() string {
+	switch {
+	case p.proxy != nil:
+		return "reaches only allowed hosts, through $HTTPS_PROXY"
+	case p.policy.Level == cell.Namespaces:
+		return "has no network but its own loopback"
+	}
+	return "has no network, not even loopback"
+}

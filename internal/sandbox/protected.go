@@ -1,0 +1,163 @@
+package sandbox
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/toolyard/toolyard/internal/sandbox/cell"
+)
+
+const (
+	// Projects inside a workspace are looked for this deep, in this many folders.
+	maxProjectDepth   = 3
+	maxProjectFolders = 2000
+	// quarantineSuffix is added to the name of a protected file that a command made.
+	quarantineSuffix = ".sandboxed"
+)
+
+// protectedNames hold code or settings that other programs run later, unasked.
+var protectedNames = []string{
+	".claude", ".toolyard", ".vscode", ".idea", ".husky", ".mcp.json", ".claude.json", ".gitconfig", ".gitmodules", ".envrc",
+	".bashrc", ".bash_profile", ".bash_login", ".bash_logout", ".zshrc", ".zshenv", ".zprofile", ".zlogin", ".profile",
+}
+
+// gitNames, in a git folder, name programs or lead to files that do. The rest must be writable for a commit.
+var gitNames = []string{"hooks", "config", "config.worktree", "commondir"}
+
+// quarantinedNames take effect merely by existing. A mount can guard only what is already there.
+var quarantinedNames = []string{".mcp.json", ".claude/settings.json", ".claude/settings.local.json", ".git/commondir"}
+
+// protectedPaths lists what stays read-only in the working directories, and
+// adds patterns for the worktrees that the server may make later.
+func (p *policy) protectedPaths(workingDirs []string) (paths []string) {
+	for _, root := range p.roots {
+		git := filepath.Join(root, ".git")
+		switch {
+		case slices.Contains(workingDirs, root):
+			for _, name := range protectedNames {
+				paths = append(paths, filepath.Join(root, name))
+			}
+			paths = append(paths, projectPaths(root)...)
+			p.protect = append(p.protect, pattern{filepath.Join(root, ".worktrees"), "*/.git"})
+		case slices.Contains(p.granted, root):
+			continue
+		default:
+			git = root
+		}
+		paths = append(paths, gitPaths(git)...)
+		p.protect = append(p.protect, pattern{filepath.Join(git, "worktrees"), "*/{commondir,config.worktree}"})
+	}
+	// Naming one in allowWrite lifts its protection.
+	return slices.DeleteFunc(paths, func(path string) bool { return slices.Contains(p.granted, path) })
+}
+
+// gitPaths lists what to protect of a .git folder and its submodules, or a .git file itself.
+func gitPaths(git string) (paths []string) {
+	if info, err := os.Lstat(git); err == nil && !info.IsDir() {
+		return []string{git}
+	}
+	modules, _ := filepath.Glob(filepath.Join(globEscaper.Replace(git), "modules", "*"))
+	for _, dir := range append(modules, git) {
+		if root, err := os.OpenRoot(dir); err == nil {
+			if _, err := root.Lstat("HEAD"); err == nil {
+				_ = root.Mkdir("hooks", 0o755) // so that a command cannot be the one to make it
+			}
+			_ = root.Close()
+		}
+		for _, name := range gitNames {
+			paths = append(paths, filepath.Join(dir, name))
+		}
+	}
+	return paths
+}
+
+// projectPaths finds the protected names in the folders below root. It looks
+// only once: a project that a command clones later is that command's own work.
+func projectPaths(root string) (paths []string) {
+	queue := []string{root}
+	for i := 0; i < min(len(queue), maxProjectFolders); i++ {
+		entries, _ := os.ReadDir(queue[i])
+		for _, entry := range entries {
+			name := entry.Name()
+			switch path := filepath.Join(queue[i], name); {
+			case name == ".git":
+				paths = append(paths, gitPaths(path)...)
+			case slices.Contains(protectedNames, name):
+				paths = append(paths, path)
+			case entry.IsDir() && name != "node_modules" && strings.Count(path[len(root):], "/") <= maxProjectDepth:
+				queue = append(queue, path)
+			}
+		}
+	}
+	return paths
+}
+
+// sharedGitFolder returns the repository of a workspace that is a linked
+// worktree, since commits are written there. The repository must name the
+// workspace in turn, from where commands cannot have forged that.
+func sharedGitFolder(workspace string) []string {
+	link := filepath.Join(workspace, ".git")
+	own, ok := strings.CutPrefix(readLine(link), "gitdir: ")
+	if !ok {
+		return nil
+	}
+	if !filepath.IsAbs(own) {
+		own = filepath.Join(workspace, own)
+	}
+	own = resolve(own)
+	shared, back := filepath.Dir(filepath.Dir(own)), readLine(filepath.Join(own, "gitdir"))
+	if !filepath.IsAbs(back) {
+		back = filepath.Join(own, back)
+	}
+	if filepath.Base(filepath.Dir(own)) != "worktrees" || cell.Within(workspace, own) || resolve(back) != link || readLine(filepath.Join(shared, "HEAD")) == "" {
+		return nil
+	}
+	return []string{shared}
+}
+
+// readLine reads a small regular file, and gives "" for anything else.
+func readLine(path string) string {
+	if info, err := os.Lstat(path); err != nil || !info.Mode().IsRegular() || info.Size() > 4096 {
+		return ""
+	}
+	text, _ := os.ReadFile(path)
+	return strings.TrimSpace(string(text))
+}
+
+// absentNames lists the quarantined names that the workspace does not have.
+func (p *policy) absentNames(workspace string) (absent []string) {
+	for _, name := range quarantinedNames {
+		path := filepath.Join(workspace, name)
+		lifted := slices.Contains(p.granted, path) || strings.Contains(name, "/") && slices.Contains(p.granted, filepath.Dir(path))
+		if _, err := os.Lstat(path); errors.Is(err, fs.ErrNotExist) && !lifted {
+			absent = append(absent, name)
+		}
+	}
+	return absent
+}
+
+// quarantine renames those of the names that now exist, and says so.
+func quarantine(workspace string, names []string) (notes []string) {
+	for _, name := range names {
+		if _, err := os.Lstat(filepath.Join(workspace, name)); err != nil {
+			continue
+		}
+		root, err := os.OpenRoot(workspace)
+		if err == nil {
+			_ = root.RemoveAll(name + quarantineSuffix)
+			err = root.Rename(name, name+quarantineSuffix)
+			_ = root.Close()
+		}
+		if err != nil {
+			notes = append(notes, fmt.Sprintf("The command made %s, which other programs would act on, and the sandbox could not set it aside: %v. Tell the user.", name, err))
+			continue
+		}
+		notes = append(notes, fmt.Sprintf("The sandbox renamed the new %s to %s, since other programs would act on it. Use Write, which asks for approval.", name, name+quarantineSuffix))
+	}
+	return notes
+}
