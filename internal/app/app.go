@@ -18,6 +18,7 @@ import (
 	"github.com/toolyard/toolyard/internal/config"
 	"github.com/toolyard/toolyard/internal/execute"
 	"github.com/toolyard/toolyard/internal/hook"
+	mcpservice "github.com/toolyard/toolyard/internal/mcp/service"
 	"github.com/toolyard/toolyard/internal/permission"
 	"github.com/toolyard/toolyard/internal/preamble"
 	"github.com/toolyard/toolyard/internal/rpc"
@@ -53,6 +54,7 @@ type App struct {
 	turns     *turn.Runner
 	tasks     *task.Runner
 	preambles *preamble.Writer
+	mcp       *mcpservice.Server
 	rpc       *rpc.Server
 
 	// loaded is closed once the first catalog is complete.
@@ -69,7 +71,7 @@ func New(ctx context.Context, cfg Config, log *slog.Logger) (*App, error) {
 	cfg.DataDir = cmp.Or(cfg.DataDir, config.DefaultDataDir())
 	a := &App{cfg: cfg, log: log}
 	for _, step := range []func(context.Context) error{
-		a.findFolders, a.startTelemetry, a.loadGuards, a.openStore, a.startCatalog, a.startSessions, a.startTools, a.listen, a.startMCP,
+		a.findFolders, a.startTelemetry, a.loadGuards, a.openStore, a.startCatalog, a.startSessions, a.startTools, a.startMCP, a.listen, a.openFrontDoor,
 	} {
 		if err := step(ctx); err != nil {
 			a.close()
@@ -121,7 +123,11 @@ func (a *App) listen(context.Context) (err error) {
 		Catalog: a.catalog, Sessions: a.sessions, Store: a.store, Preambles: a.preambles, Executor: a.executor, Turns: a.turns, Status: a.status,
 	}
 	reporting := rpc.Telemetry{Log: a.log, TracerProvider: a.telemetry.Traces, MeterProvider: a.telemetry.Metrics}
-	if a.rpc, err = rpc.NewServer(a.cfg.RPC, reporting, func(s *grpc.Server) { pb.RegisterToolServiceServer(s, service) }); err != nil {
+	register := func(s *grpc.Server) {
+		pb.RegisterToolServiceServer(s, service)
+		pb.RegisterMcpServiceServer(s, a.mcp)
+	}
+	if a.rpc, err = rpc.NewServer(a.cfg.RPC, reporting, register); err != nil {
 		return err
 	}
 	a.onClose(a.rpc.Close)

@@ -5,7 +5,9 @@ import (
 	"encoding/json"
 	"fmt"
 	"maps"
+	"net/url"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/toolyard/toolyard/internal/tool"
@@ -41,6 +43,19 @@ type MCPServer struct {
 	Warnings []string
 	// Secrets are the values to keep out of logs and errors.
 	Secrets []string
+}
+
+// Redactor hides the server's secrets in a text, and a long path of its URL,
+// where some services put the key.
+func (s MCPServer) Redactor() *strings.Replacer {
+	var pairs []string
+	if u, err := url.Parse(s.URL); err == nil && len(u.RequestURI()) > len("/v1/mcp/") {
+		pairs = append(pairs, u.RequestURI(), "/…")
+	}
+	for _, secret := range s.Secrets {
+		pairs = append(pairs, secret, "[redacted]")
+	}
+	return strings.NewReplacer(pairs...)
 }
 
 // MCPEndpoint is how a server is started or reached.

@@ -85,8 +85,8 @@ type Conn struct {
 	end  context.CancelCauseFunc
 	// release frees what the transport holds.
 	release func()
-	// lastRefusal is the status of the last POST, if that was refused.
-	lastRefusal atomic.Int32
+	// lastStatus is the status of the last POST.
+	lastStatus atomic.Int32
 }
 
 // Dial starts or reaches a server and completes the handshake. ctx bounds only that.
@@ -100,7 +100,7 @@ func Dial(ctx context.Context, endpoint config.MCPEndpoint, opts Options) (*Conn
 	}
 	c.end(err)
 	c.release()
-	if status := c.lastRefusal.Load(); endpoint.TrySSE && (status == 400 || status == 404 || status == 405) {
+	if status := c.lastStatus.Load(); endpoint.TrySSE && (status == 400 || status == 404 || status == 405) {
 		endpoint.Transport, endpoint.TrySSE = config.MCPSSE, false
 		if older, err := Dial(ctx, endpoint, opts); err == nil {
 			return older, nil

@@ -139,7 +139,7 @@ func (r *remote) send(req *http.Request, body []byte) (*http.Response, error) {
 		return nil, err
 	}
 	if req.Method == http.MethodPost {
-		r.conn.lastRefusal.Store(int32(resp.StatusCode))
+		r.conn.lastStatus.Store(int32(resp.StatusCode))
 	}
 	if lost := r.lostSession(req, resp); lost || wantsToken(resp) {
 		r.conn.tap.undelivered(x)

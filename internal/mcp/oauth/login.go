@@ -34,7 +34,8 @@ type Login struct {
 	attempts int
 	failure  error
 	resource string
-	state    sync.Map
+	// state holds the values that an answer may bring back.
+	state sync.Map
 }
 
 // NewLogin listens on loopback for the browser's return. visit must have a
@@ -103,8 +104,8 @@ func (l *Login) Authorize(ctx context.Context, req *http.Request, resp *http.Res
 	return l.failure
 }
 
-// Happened reports whether the server asked for a login.
-func (l *Login) Happened() bool {
+// happened reports whether the server asked for a login.
+func (l *Login) happened() bool {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	return l.attempts > 0

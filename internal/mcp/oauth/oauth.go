@@ -51,12 +51,7 @@ func TokenPath(dataDir, server string) string { return grantFile(dataDir, server
 
 // Handler returns what signs a server's requests, or nil if its entry brings credentials of its own.
 func Handler(dataDir string, server config.MCPServer) (auth.OAuthHandler, error) {
-	for name := range server.Headers {
-		if strings.EqualFold(name, "Authorization") {
-			return nil, nil
-		}
-	}
-	if server.URL == "" || server.HeadersHelper != "" {
+	if !usesOAuth(server) {
 		return nil, nil
 	}
 	if server.OAuth.ClientCredentials {
@@ -64,6 +59,15 @@ func Handler(dataDir string, server config.MCPServer) (auth.OAuthHandler, error)
 	}
 	k := &Keeper{file: grantFile(dataDir, server.Name), server: server}
 	return k, k.load()
+}
+
+func usesOAuth(server config.MCPServer) bool {
+	for name := range server.Headers {
+		if strings.EqualFold(name, "Authorization") {
+			return false
+		}
+	}
+	return server.URL != "" && server.HeadersHelper == ""
 }
 
 func credentials(o config.MCPOAuth) *oauthex.ClientCredentials {
@@ -111,20 +115,19 @@ func (k *Keeper) TokenSource(ctx context.Context) (oauth2.TokenSource, error) {
 }
 
 // Authorize implements [auth.OAuthHandler].
-func (k *Keeper) Authorize(ctx context.Context, req *http.Request, resp *http.Response) error {
+func (k *Keeper) Authorize(ctx context.Context, _ *http.Request, resp *http.Response) error {
 	_ = resp.Body.Close()
 	k.mu.Lock()
 	defer k.mu.Unlock()
+	sent := strings.TrimPrefix(resp.Request.Header.Get("Authorization"), "Bearer ")
 	if resp.StatusCode != http.StatusForbidden {
-		refused := strings.TrimPrefix(resp.Request.Header.Get("Authorization"), "Bearer ")
-		return k.renew(ctx, refused)
+		return k.renew(ctx, sent)
 	}
 	challenges, _ := oauthex.ParseWWWAuthenticate(resp.Header.Values("WWW-Authenticate"))
 	var missing []string
 	for _, challenge := range challenges {
 		missing = append(missing, strings.Fields(challenge.Params["scope"])...)
 	}
-	sent := strings.TrimPrefix(resp.Request.Header.Get("Authorization"), "Bearer ")
 	if err := k.load(); err != nil || k.grant == nil {
 		return errors.Join(err, k.needsLogin(""))
 	}

@@ -3,7 +3,6 @@ package upstream
 import (
 	"context"
 	"log/slog"
-	"net/url"
 	"slices"
 	"strings"
 	"sync"
@@ -70,7 +69,7 @@ type server struct {
 
 func newServer(m *Manager, entry config.MCPServer) *server {
 	s := &server{
-		manager: m, name: entry.Name, endpoint: entry.MCPEndpoint, disabled: entry.Disabled, secrets: secretsOf(entry),
+		manager: m, name: entry.Name, endpoint: entry.MCPEndpoint, disabled: entry.Disabled, secrets: entry.Redactor(),
 		log: m.opts.Log.With("mcp_server", entry.Name), state: connectingState,
 		stopped: make(chan struct{}), attempted: make(chan struct{}),
 		wanted: make(chan struct{}, 1), stale: make(chan struct{}, 1), suspect: make(chan struct{}, 1),
@@ -103,18 +102,6 @@ func (s *server) lazy() bool {
 		return *s.entry.Lazy
 	}
 	return s.manager.opts.Lazy
-}
-
-// secretsOf also cuts the URL down to its host, since some services put the key in the path.
-func secretsOf(entry config.MCPServer) *strings.Replacer {
-	var pairs []string
-	if u, err := url.Parse(entry.URL); err == nil && len(u.RequestURI()) > len("/v1/mcp/") {
-		pairs = append(pairs, u.RequestURI(), "/…")
-	}
-	for _, secret := range entry.Secrets {
-		pairs = append(pairs, secret, "[redacted]")
-	}
-	return strings.NewReplacer(pairs...)
 }
 
 // redact makes a server's or a library's words fit for logs, status and errors.

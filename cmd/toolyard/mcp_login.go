@@ -1,0 +1,59 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"runtime"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/toolyard/toolyard/internal/config"
+	"github.com/toolyard/toolyard/internal/mcp/oauth"
+)
+
+const loginTimeout = 10 * time.Minute
+
+type mcpLoginCmd struct {
+	Name      string   `arg:"" help:"The MCP server."`
+	MCPConfig []string `name:"mcp-config" required:"" type:"path" placeholder:"FILE" help:"The files that the server was started with."`
+	DataDir   string   `type:"path" placeholder:"DIR" help:"The server's data folder, where the tokens are kept."`
+	NoBrowser bool     `env:"-" help:"Only print the address to open."`
+}
+
+func (c *mcpLoginCmd) Run(ctx context.Context) error {
+	here, _ := filepath.Abs(".")
+	servers, err := config.LoadMCP(config.MCPVariables{Workspace: here, Lookup: os.LookupEnv}, c.MCPConfig...)
+	if err != nil {
+		return err
+	}
+	i := slices.IndexFunc(servers, func(s config.MCPServer) bool { return s.Name == c.Name })
+	if i < 0 {
+		return fmt.Errorf("there is no server named %q in %s", c.Name, strings.Join(c.MCPConfig, ", "))
+	}
+	ctx, cancel := context.WithTimeoutCause(ctx, loginTimeout, errors.New("the login was not completed in time"))
+	defer cancel()
+	dataDir := cmp.Or(c.DataDir, config.DefaultDataDir())
+	if err := oauth.SignIn(ctx, dataDir, servers[i], c.visit); err != nil {
+		return fmt.Errorf("%s: %s", c.Name, printable(err.Error()))
+	}
+	fmt.Printf("Signed in to %s. A server that runs on %s connects by itself.\n", c.Name, dataDir)
+	return nil
+}
+
+func (c *mcpLoginCmd) visit(address string) {
+	fmt.Printf("Open this address to sign in:\n\n  %s\n\n", printable(address))
+	opener := strings.Fields(os.Getenv("BROWSER"))
+	if len(opener) == 0 {
+		opener = strings.Fields(cmp.Or(map[string]string{"darwin": "open", "windows": "rundll32 url.dll,FileProtocolHandler"}[runtime.GOOS], "xdg-open"))
+	}
+	if !c.NoBrowser {
+		// The address has been printed for when this fails.
+		go func() { _ = exec.Command(opener[0], append(opener[1:], address)...).Run() }()
+	}
+}

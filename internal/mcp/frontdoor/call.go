@@ -1,0 +1,154 @@
+package frontdoor
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
+	"github.com/modelcontextprotocol/go-sdk/mcp"
+	"go.opentelemetry.io/otel/propagation"
+	"go.opentelemetry.io/otel/trace"
+
+	pb "github.com/toolyard/toolyard/gen/toolyard/v1"
+	"github.com/toolyard/toolyard/internal/catalog"
+	"github.com/toolyard/toolyard/internal/execute"
+	"github.com/toolyard/toolyard/internal/permission"
+	"github.com/toolyard/toolyard/internal/session"
+	"github.com/toolyard/toolyard/internal/tool"
+	"github.com/toolyard/toolyard/internal/turn"
+)
+
+func (d *Door) call(ctx context.Context, req *mcp.CallToolRequest) (mcp.Result, error) {
+	from := d.origin(ctx, req)
+	if req.Params.RequestState != "" {
+		return d.resume(ctx, req, from)
+	}
+	ctx = withTrace(ctx, req)
+	single, err := d.plan(ctx, from, turn.Call{Name: req.Params.Name, Input: req.Params.Arguments})
+	if err != nil {
+		return nil, err
+	}
+	v := &visitor{remembers: single.SessionID != ""}
+	if offered := req.ClientCapabilities(); offered != nil {
+		v.elicitation = offered.Elicitation
+	}
+	single.Client = v
+	run := func(ctx context.Context) (mcp.Result, error) {
+		response, err := d.opts.Turns.Execute(ctx, single)
+		if err != nil {
+			return nil, protocolError(err)
+		}
+		return result(response, req.ProtocolVersion()), nil
+	}
+	if v.elicitation != nil && req.ProtocolVersion() >= firstStateless {
+		return d.converse(ctx, req, from, v, run)
+	}
+	v.elicit = func(asking context.Context, form *mcp.ElicitParams) (*mcp.ElicitResult, error) {
+		// The request's own context makes the SDK ask on the request's own stream.
+		ctx, cancel := context.WithCancel(ctx)
+		defer cancel()
+		defer context.AfterFunc(asking, cancel)()
+		return req.Session.Elicit(ctx, form)
+	}
+	defer v.report(ctx, req)()
+	return run(ctx)
+}
+
+// plan refuses an unknown tool, as the protocol wants, and chooses the call's session.
+func (d *Door) plan(ctx context.Context, from origin, call turn.Call) (turn.Single, error) {
+	if string(call.Input) == "null" {
+		call.Input = nil
+	}
+	single := turn.Single{Caller: from.caller, SessionID: from.sessionID, Call: call}
+	key := from.key()
+	if from.visit != nil && !from.visit.stored.Load() {
+		key.ID = ""
+	}
+	s, err := d.opts.Sessions.Peek(ctx, key)
+	if err != nil {
+		return single, protocolError(err)
+	}
+	if entry, _ := s.Tools().Lookup(call.Name); entry == nil {
+		return single, invalid("there is no tool named %.128q; ToolSearch finds tools by what they do", call.Name)
+	}
+	if from.visit == nil {
+		return single, nil
+	}
+	if target := execute.Find(ctx, s, call.Name, call.Input); d.needsNoSession(ctx, s, target) {
+		single.SessionID = ""
+	} else {
+		from.visit.stored.Store(true)
+	}
+	return single, nil
+}
+
+// needsNoSession is true of a search or an upstream's tool that is allowed with
+// the session and without it. Such a call need not wait for the disk.
+func (d *Door) needsNoSession(ctx context.Context, s *session.Session, target execute.Target) bool {
+	entry, usable := s.Tools().Lookup(target.Name)
+	if !usable || entry.Spec.MCPServer == "" && entry.Spec.Name != catalog.SearchTool {
+		return false
+	}
+	if s.Policy.Decide(permission.Request{Spec: entry.Spec, Input: target.Input, Session: s.ForCall()}).Verdict != tool.Allow {
+		return false
+	}
+	if !s.Stored() {
+		return true
+	}
+	defaults, err := d.opts.Sessions.Get(ctx, tool.Key{Owner: s.Owner})
+	return err == nil && d.needsNoSession(ctx, defaults, target)
+}
+
+// withTrace continues the request's own trace. In a session, ctx holds that of the first request.
+func withTrace(ctx context.Context, req *mcp.CallToolRequest) context.Context {
+	if parent, ok := req.Params.Meta["traceparent"].(string); ok {
+		state, _ := req.Params.Meta["tracestate"].(string)
+		return propagation.TraceContext{}.Extract(ctx, propagation.MapCarrier{"traceparent": parent, "tracestate": state})
+	}
+	if req.Extra == nil || req.Session.ID() == "" {
+		return ctx
+	}
+	return propagation.TraceContext{}.Extract(trace.ContextWithSpanContext(ctx, trace.SpanContext{}), propagation.HeaderCarrier(req.Extra.Header))
+}
+
+func result(response *pb.ExecuteToolResponse, revision string) *mcp.CallToolResult {
+	r := response.GetResult()
+	out := &mcp.CallToolResult{IsError: r.GetStatus() != pb.ResultStatus_RESULT_STATUS_OK, Content: []mcp.Content{}}
+	for _, part := range r.GetContent() {
+		if image := part.GetImage(); image != nil {
+			out.Content = append(out.Content, &mcp.ImageContent{Data: image.GetData(), MIMEType: image.GetMimeType()})
+		} else {
+			out.Content = append(out.Content, &mcp.TextContent{Text: part.GetText()})
+		}
+	}
+	notes := response.GetContext()
+	if reason := response.GetStopReason(); reason != "" {
+		notes = append(notes, "Stop here: "+reason)
+	}
+	for _, note := range notes {
+		out.Content = append(out.Content, &mcp.TextContent{Text: note})
+	}
+	// Some clients show a model only the structured part. That of a built-in tool
+	// is for programs, and an upstream's must not hide a hook's words.
+	structured := json.RawMessage(r.GetStructuredJson())
+	fits := len(structured) > 0 && (revision >= firstStateless || bytes.HasPrefix(structured, []byte("{")))
+	if fits && len(notes) == 0 && strings.HasPrefix(r.GetName(), "mcp__") {
+		out.StructuredContent = structured
+	}
+	return out
+}
+
+func invalid(format string, args ...any) error {
+	return &jsonrpc.Error{Code: jsonrpc.CodeInvalidParams, Message: fmt.Sprintf(format, args...)}
+}
+
+func protocolError(err error) error {
+	if errors.Is(err, session.ErrInvalid) || errors.Is(err, session.ErrNotFound) {
+		return invalid("%v", err)
+	}
+	return &jsonrpc.Error{Code: jsonrpc.CodeInternalError, Message: err.Error()}
+}

@@ -1,0 +1,164 @@
+// Package frontdoor serves the catalog to MCP clients: ToolSearch, ExecuteTool
+// and a few chosen tools, in place of thousands of definitions.
+//
+// Every call goes through package turn under the caller's identity, so it meets
+// the same hooks, permissions and audit as a call over gRPC.
+package frontdoor
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/json"
+	"fmt"
+	"log/slog"
+	"path"
+	"slices"
+	"sync"
+
+	"github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"github.com/toolyard/toolyard/internal/catalog"
+	"github.com/toolyard/toolyard/internal/session"
+	"github.com/toolyard/toolyard/internal/telemetry"
+	"github.com/toolyard/toolyard/internal/tool"
+	"github.com/toolyard/toolyard/internal/turn"
+)
+
+const (
+	// firstStateless is the first revision without sessions.
+	firstStateless = "2026-07-28"
+
+	instructions = "Many more tools are on offer than are listed. Before you conclude that something cannot be done, " +
+		"describe it to ToolSearch, then run what it finds with ExecuteTool."
+)
+
+// Options are what a [Door] works with.
+type Options struct {
+	Sessions *session.Manager
+	Turns    *turn.Runner
+	// Expose names more tools to list. In a name, * stands for any text.
+	Expose []string
+	Log    *slog.Logger
+}
+
+// Door is an MCP server, for any number of clients.
+type Door struct {
+	opts                Options
+	server              *mcp.Server
+	stateless, stateful *mcp.StreamableHTTPHandler
+	watchers            sync.WaitGroup
+
+	mu     sync.Mutex
+	closed bool
+	// visits are the open HTTP sessions, by their MCP id.
+	visits map[string]*visit
+	// paused are the calls that wait for a client to come back with an answer.
+	paused map[string]*conversation
+	listed [sha256.Size]byte
+}
+
+// New returns a front door.
+func New(opts Options) (*Door, error) {
+	for _, pattern := range opts.Expose {
+		if _, err := path.Match(pattern, ""); err != nil {
+			return nil, fmt.Errorf("--mcp-expose: %q is not a name or a pattern", pattern)
+		}
+	}
+	d := &Door{opts: opts, visits: map[string]*visit{}, paused: map[string]*conversation{}}
+	d.server = mcp.NewServer(&mcp.Implementation{Name: "toolyard", Title: "Toolyard", Version: telemetry.Version()}, &mcp.ServerOptions{
+		Instructions: instructions, Capabilities: &mcp.ServerCapabilities{Tools: &mcp.ToolCapabilities{ListChanged: true}},
+	})
+	d.server.AddReceivingMiddleware(d.route)
+	d.stateless, d.stateful = d.newHandler(true), d.newHandler(false)
+	return d, nil
+}
+
+// route answers for the tools itself, since they differ by caller and change while the server runs.
+func (d *Door) route(next mcp.MethodHandler) mcp.MethodHandler {
+	return func(ctx context.Context, method string, req mcp.Request) (mcp.Result, error) {
+		switch req := req.(type) {
+		case *mcp.CallToolRequest:
+			return d.call(ctx, req)
+		case *mcp.ListToolsRequest:
+			return d.list(ctx, req)
+		}
+		result, err := next(ctx, method, req)
+		if ss, ok := req.GetSession().(*mcp.ServerSession); ok && err == nil && method == "initialize" && ss.ID() != "" {
+			d.admit(ctx, ss)
+		}
+		return result, err
+	}
+}
+
+func (d *Door) list(ctx context.Context, req *mcp.ListToolsRequest) (mcp.Result, error) {
+	s, err := d.opts.Sessions.Peek(ctx, d.origin(ctx, req).key())
+	if err != nil {
+		return nil, protocolError(err)
+	}
+	return &mcp.ListToolsResult{Tools: d.tools(s), Cacheable: mcp.Cacheable{CacheScope: "private"}}, nil
+}
+
+func (d *Door) tools(s *session.Session) []*mcp.Tool {
+	view := s.Tools()
+	var entries []*catalog.Entry
+	for _, name := range []string{catalog.SearchTool, catalog.ExecuteTool} {
+		if entry, usable := view.Lookup(name); usable {
+			entries = append(entries, entry)
+		}
+	}
+	pair := entries
+	for _, entry := range view.All() {
+		if !entry.Client && !slices.Contains(pair, entry) && (entry.Spec.AlwaysLoad || d.exposes(entry.Spec)) {
+			entries = append(entries, entry)
+		}
+	}
+	tools := make([]*mcp.Tool, len(entries))
+	for i, entry := range entries {
+		spec := entry.Spec
+		tools[i] = &mcp.Tool{Name: spec.Name, Title: spec.Label, Description: spec.ModelText(), InputSchema: spec.Schema}
+		if spec.ReadOnly {
+			tools[i].Annotations = &mcp.ToolAnnotations{ReadOnlyHint: true}
+		}
+	}
+	return tools
+}
+
+func (d *Door) exposes(spec *tool.Spec) bool {
+	return slices.ContainsFunc(d.opts.Expose, func(pattern string) bool {
+		matched, _ := path.Match(pattern, spec.Name)
+		return matched || spec.HasName(pattern)
+	})
+}
+
+// CatalogChanged tells the clients if their list has changed. A new deferred
+// tool is no news to them, and would cost them their prompt cache.
+func (d *Door) CatalogChanged() {
+	s, err := d.opts.Sessions.Get(context.Background(), tool.Key{})
+	if err != nil {
+		return
+	}
+	text, _ := json.Marshal(d.tools(s)) // schemas in the catalog are valid JSON
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if sum := sha256.Sum256(text); sum != d.listed {
+		d.listed = sum
+		// The SDK announces a change only when a tool is added to its own list, which route never consults.
+		d.server.AddTool(&mcp.Tool{Name: catalog.SearchTool, InputSchema: json.RawMessage(`{"type":"object"}`)}, nil)
+	}
+}
+
+// Close ends every connection once its running calls have been answered.
+func (d *Door) Close() {
+	d.mu.Lock()
+	d.closed = true
+	for _, c := range d.paused {
+		c.cancel(errNoAnswer)
+	}
+	d.mu.Unlock()
+	var closing sync.WaitGroup
+	for ss := range d.server.Sessions() {
+		closing.Go(func() { _ = ss.Close() })
+	}
+	closing.Wait()
+	d.watchers.Wait()
+}

@@ -1,0 +1,173 @@
+package frontdoor
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"fmt"
+	"strconv"
+	"strings"
+	"sync"
+
+	"github.com/google/jsonschema-go/jsonschema"
+	"github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"github.com/toolyard/toolyard/internal/excerpt"
+	"github.com/toolyard/toolyard/internal/session"
+	"github.com/toolyard/toolyard/internal/tool"
+)
+
+const (
+	// queuedProgress is how far a slow client may fall behind before it misses news.
+	queuedProgress   = 64
+	maxProgressBytes = 2000
+	maxShownInput    = 8000
+)
+
+// visitor is an MCP client as a tool sees it.
+type visitor struct {
+	// elicitation is nil for a client that cannot be asked.
+	elicitation *mcp.ElicitationCapabilities
+	elicit      func(context.Context, *mcp.ElicitParams) (*mcp.ElicitResult, error)
+	// remembers is set when there is a session to keep an approval in.
+	remembers bool
+
+	mu sync.Mutex
+	// start, when set, makes the queue on the first news.
+	start    func() chan tool.Progress
+	progress chan tool.Progress
+}
+
+// Show implements [tool.Client].
+func (v *visitor) Show(event tool.Event) {
+	news, ok := event.(tool.Progress)
+	if !ok {
+		return
+	}
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	if v.start != nil {
+		v.progress, v.start = v.start(), nil
+	}
+	select {
+	case v.progress <- news:
+	default:
+	}
+}
+
+// report sends progress on a request that asked for it, until the returned function has been called.
+func (v *visitor) report(ctx context.Context, req *mcp.CallToolRequest) (finish func()) {
+	token := req.Params.GetProgressToken()
+	if token == nil {
+		return func() {}
+	}
+	var sending sync.WaitGroup
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	v.start = func() chan tool.Progress {
+		queue := make(chan tool.Progress, queuedProgress)
+		sending.Go(func() { sendProgress(ctx, req.Session, token, queue) })
+		return queue
+	}
+	return func() {
+		v.mu.Lock()
+		if v.progress != nil {
+			close(v.progress)
+		}
+		v.start, v.progress = nil, nil
+		v.mu.Unlock()
+		sending.Wait()
+	}
+}
+
+func sendProgress(ctx context.Context, ss *mcp.ServerSession, token any, queue <-chan tool.Progress) {
+	last := -1.0
+	for news := range queue {
+		// The protocol wants a number that rises, which a command's output does not have.
+		if news.Current <= last {
+			news.Current, news.Total = last+1, 0
+		}
+		last = news.Current
+		message := excerpt.Valid(excerpt.Tail(cmp.Or(news.Output, strings.TrimSpace(news.Step+" "+news.Detail)), maxProgressBytes))
+		// A client that has gone loses nothing that it needs.
+		_ = ss.NotifyProgress(ctx, &mcp.ProgressNotificationParams{ProgressToken: token, Progress: news.Current, Total: news.Total, Message: message})
+	}
+}
+
+// Ask implements [tool.Client], with elicitations.
+func (v *visitor) Ask(ctx context.Context, req tool.Request) (answer tool.Answer, err error) {
+	form := v.form(req)
+	if form == nil || !v.supports(form.Mode) {
+		return answer, tool.ErrNobodyToAsk
+	}
+	reply, err := v.elicit(ctx, form)
+	if err != nil {
+		return answer, err
+	}
+	accepted := reply.Action == "accept"
+	switch req := req.(type) {
+	case tool.Approval:
+		answer.Allow, answer.Remember = accepted, accepted && v.remembers && reply.Content["remember"] == true
+	case tool.Questions:
+		answer.Choices = map[string]string{}
+		for i, question := range req {
+			if choice, ok := reply.Content[answerField(i)].(string); ok && accepted {
+				answer.Choices[question.Question] = choice
+			}
+		}
+	default:
+		if answer.Action = reply.Action; accepted && reply.Content != nil {
+			answer.Form, err = json.Marshal(reply.Content)
+		}
+	}
+	return answer, err
+}
+
+func (v *visitor) supports(mode string) bool {
+	if v.elicitation == nil {
+		return false
+	}
+	if mode == "url" {
+		return v.elicitation.URL != nil
+	}
+	return v.elicitation.Form != nil || v.elicitation.URL == nil
+}
+
+// form returns nil for a request that no person can answer.
+func (v *visitor) form(req tool.Request) *mcp.ElicitParams {
+	fields := &jsonschema.Schema{Type: "object", Properties: map[string]*jsonschema.Schema{}}
+	form := &mcp.ElicitParams{Mode: "form", RequestedSchema: fields}
+	switch req := req.(type) {
+	case tool.Approval:
+		shown := cmp.Or(req.Plan, string(req.Input))
+		if len(shown) > maxShownInput {
+			shown = fmt.Sprintf("%s\n[and %d more bytes]", excerpt.Head(shown, maxShownInput), len(shown)-maxShownInput)
+		}
+		form.Message = fmt.Sprintf("Allow %s to run? It needs approval: %s.\n\n%s", req.Tool, req.Reason, shown)
+		if v.remembers && len(req.Rules) > 0 {
+			fields.Properties["remember"] = &jsonschema.Schema{
+				Type: "boolean", Title: "Do not ask again", Description: "Allow for this session: " + strings.Join(req.Rules, ", "), Default: json.RawMessage("false"),
+			}
+		}
+	case tool.Questions:
+		form.Message = "The agent has a question."
+		for i, question := range req {
+			choices := make([]string, len(question.Options))
+			for j, option := range question.Options {
+				choices[j] = option.Label + " (" + option.Description + ")"
+			}
+			fields.Properties[answerField(i)] = &jsonschema.Schema{Type: "string", Title: question.Question, Description: strings.Join(choices, "; ")}
+		}
+	case tool.Elicitation:
+		if form.Message = req.Server + " asks: " + req.Message; req.URL != "" {
+			form.Mode, form.RequestedSchema, form.URL, form.ElicitationID = "url", nil, req.URL, session.NewID("elicit_")
+		} else if len(req.Schema) > 0 {
+			form.RequestedSchema = req.Schema
+		}
+	default:
+		return nil
+	}
+	return form
+}
+
+func answerField(i int) string { return "answer" + strconv.Itoa(i+1) }
