@@ -143,7 +143,7 @@ func (c *Conn) connect(ctx context.Context, endpoint config.MCPEndpoint) (err er
 	return err
 }
 
-// adjust changes how the SDK sends three of its requests.
+// adjust changes how the SDK sends some of its requests.
 func (c *Conn) adjust(next mcp.MethodHandler) mcp.MethodHandler {
 	return func(ctx context.Context, method string, req mcp.Request) (mcp.Result, error) {
 		switch {
@@ -153,14 +153,15 @@ func (c *Conn) adjust(next mcp.MethodHandler) mcp.MethodHandler {
 			defer cancel()
 		case method == "subscriptions/listen":
 			return c.keepListening(ctx, func() (mcp.Result, error) { return next(ctx, method, req) })
-		case method == "tools/list":
-			result, err := next(ctx, method, req)
-			if page, ok := result.(*mcp.ListToolsResult); ok && err == nil {
-				keepHeaderTools(ctx, page)
-			}
-			return result, err
 		}
-		return next(ctx, method, req)
+		result, err := next(ctx, method, req)
+		switch result := result.(type) {
+		case *mcp.ListToolsResult:
+			keepHeaderTools(ctx, result)
+		case *mcp.ReadResourceResult:
+			result.TTLMs = 0 // or the SDK would keep the contents in memory
+		}
+		return result, err
 	}
 }
 

@@ -47,16 +47,19 @@ func (c *Conn) ListResources(ctx context.Context, templates bool, cursor string)
 
 // ReadResource reads a resource. A refusal by the server is a failed result.
 func (c *Conn) ReadResource(ctx context.Context, caller Caller, uri string) (result tool.Result, err error) {
-	ctx, x := c.tap.open(ctx, caller)
-	defer c.tap.close(x)
-	read, err := c.session.ReadResource(ctx, &mcp.ReadResourceParams{Meta: x.meta(), URI: uri})
+	raw, err := c.request(ctx, caller, func(ctx context.Context, x *exchange) error {
+		_, err := c.session.ReadResource(ctx, &mcp.ReadResourceParams{Meta: x.meta(), URI: uri})
+		return err
+	})
 	if err != nil {
 		return refusal(c.explainRead(err))
 	}
-	for _, b := range recode[[]block](read.Contents) {
+	var read struct{ Contents []block }
+	_ = json.Unmarshal(raw, &read) // a field of the wrong type counts as missing
+	for _, b := range read.Contents {
 		result.Content = append(result.Content, b.contents())
 	}
-	result.Structured, _ = json.Marshal(map[string][]*mcp.ResourceContents{"contents": read.Contents})
+	result.Structured = raw
 	return result, nil
 }
 

@@ -54,7 +54,9 @@ type Door struct {
 	visits map[string]*visit
 	// paused are the calls that wait for a client to come back with an answer.
 	paused map[string]*conversation
-	listed [sha256.Size]byte
+	// listed is a digest of the tools that clients last heard of, and registered their names.
+	listed     [sha256.Size]byte
+	registered []string
 }
 
 // New returns a front door.
@@ -137,14 +139,31 @@ func (d *Door) CatalogChanged() {
 	if err != nil {
 		return
 	}
-	text, _ := json.Marshal(d.tools(s)) // schemas in the catalog are valid JSON
+	tools := d.tools(s)
+	text, _ := json.Marshal(tools) // schemas in the catalog are valid JSON
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	if sum := sha256.Sum256(text); sum != d.listed {
-		d.listed = sum
-		// The SDK announces a change only when a tool is added to its own list, which route never consults.
-		d.server.AddTool(&mcp.Tool{Name: catalog.SearchTool, InputSchema: json.RawMessage(`{"type":"object"}`)}, nil)
+	sum := sha256.Sum256(text)
+	if sum == d.listed {
+		return
 	}
+	d.server.RemoveTools(d.registered...)
+	d.listed, d.registered = sum, nil
+	for _, t := range tools {
+		d.register(t)
+	}
+}
+
+// register adds a tool to the SDK's own list. Calls never get that far, but it is
+// what makes the SDK announce a change, and check headers that mirror arguments.
+func (d *Door) register(t *mcp.Tool) {
+	defer func() {
+		if refusal := recover(); refusal != nil {
+			d.opts.Log.Warn("MCP clients may refuse a tool's schema", "tool", t.Name, "reason", refusal)
+		}
+	}()
+	d.server.AddTool(t, nil)
+	d.registered = append(d.registered, t.Name)
 }
 
 // Close ends every connection once its running calls have been answered.

@@ -131,7 +131,7 @@ func (s *server) status() *pb.McpServerStatus {
 	defer s.mu.Unlock()
 	status := &pb.McpServerStatus{
 		Name: s.name, State: s.state, Transport: s.endpoint.Transport, ToolCount: int32(len(s.tools)), LastError: s.lastError,
-		StderrTail: lastLines(s.redact(s.stderr.String())),
+		StderrTail: s.redact(lastLines(s.secrets.Replace(s.stderr.String()))),
 	}
 	if s.conn != nil {
 		status.Transport = s.conn.Transport()
