@@ -73,3 +73,18 @@ func TestForkedSkillReportsItsTodosAsProgress(t *testing.T) {
 	equal(t, fmt.Sprintln(p.GetStep(), p.GetCurrent(), p.GetTotal(), p.GetPercent(), result.GetSource(), text(result), result.GetUsage().GetOutputTokens()),
 		"Doing b 1 2 50 SOURCE_SKILL sunny 7\n")
 }
+
+func TestSkillsInlineCommandIsAnOrdinaryCall(t *testing.T) {
+	_, skills := withSkills(t, map[string]string{
+		"granted": "---\nallowed-tools: Bash(printf *)\n---\nIt says !`printf %s $0`.", "bare": "It says !`touch made`.",
+	})
+	s := apptest.Start(t, skills)
+	s.Expect(s.Exec("s", "Skill", `{"skill":"granted","args":"'hi; touch made'"}`), ok, "It says hi; touch made.")
+	s.Expect(s.Exec("s", "Skill", `{"skill":"bare"}`), failed, "nobody could be asked")
+	equal(t, len(must(os.ReadDir(s.Config.Workspace))(t)), 0)
+	req := &pb.TurnRequest{SessionId: "s", CanAnswer: approvals, Calls: []*pb.ToolCall{call("", "Skill", `{"skill":"bare"}`)}}
+	s.Play(req, func(r *pb.Request) *pb.RespondRequest {
+		return apptest.Approval(&pb.ApprovalAnswer{Allow: r.GetApproval().GetName() == "Bash"})
+	})
+	must(os.Stat(s.Path("made")))(t)
+}
