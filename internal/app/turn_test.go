@@ -181,6 +181,10 @@ func TestDeadlineReachesTheTool(t *testing.T) {
 		equal(t, text(must(s.ExecuteTool(ctx, &pb.ExecuteToolRequest{SessionId: session, Name: "Clock"}))(t).GetResult()), "true")
 		equal(t, text(s.Exec(session, "Clock", "")), "false")
 	}
+	for turnID, want := range map[string]string{"": "true", "resumable": "false"} {
+		items := must(rest(s.Turn(ctx, &pb.TurnRequest{SessionId: "s", TurnId: turnID, Calls: []*pb.ToolCall{call(want, "Clock", "")}})))(t)
+		equal(t, text(apptest.Items(items).Result(want)), want)
+	}
 }
 
 func TestMalformedTurnsAreRefused(t *testing.T) {

@@ -69,9 +69,10 @@ func (u *run) again() *run { return &run{order: u.order} }
 // open makes the run known on this replica. It must be matched by end.
 func (u *run) open(request context.Context) {
 	r := u.runner
-	// The run outlives the request, but keeps its trace and its deadline.
+	// The run outlives the request, but keeps its trace. It keeps the deadline too,
+	// unless it is a turn that its caller named, and so can resume on another stream.
 	ctx, expire := context.WithoutCancel(request), context.CancelFunc(func() {})
-	if deadline, ok := request.Deadline(); ok {
+	if deadline, ok := request.Deadline(); ok && (u.turnID == "" || u.minted) {
 		ctx, expire = context.WithDeadlineCause(ctx, deadline, errDeadline)
 	}
 	ctx, cancel := r.haltable(ctx)

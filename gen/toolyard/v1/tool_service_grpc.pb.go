@@ -95,8 +95,8 @@ type ToolServiceClient interface {
 	// gets exactly one model_input.result. turn_completed comes last.
 	//
 	// Disconnection: the turn runs on for a grace period (60 s), then is cancelled.
-	// The first request's deadline reaches the tools, so set none on a turn that
-	// you mean to resume.
+	// If you chose the turn_id, the RPC's deadline is one more disconnection.
+	// Otherwise it reaches the tools, and ends the turn.
 	//
 	// Retries: send the same turn_id, with after_sequence set to the last number
 	// you handled. The stream goes on from there and nothing runs again.
@@ -432,8 +432,8 @@ type ToolServiceServer interface {
 	// gets exactly one model_input.result. turn_completed comes last.
 	//
 	// Disconnection: the turn runs on for a grace period (60 s), then is cancelled.
-	// The first request's deadline reaches the tools, so set none on a turn that
-	// you mean to resume.
+	// If you chose the turn_id, the RPC's deadline is one more disconnection.
+	// Otherwise it reaches the tools, and ends the turn.
 	//
 	// Retries: send the same turn_id, with after_sequence set to the last number
 	// you handled. The stream goes on from there and nothing runs again.
