@@ -78,6 +78,9 @@ func Fit(data []byte) (fitted []byte, mime string, err error) {
 	if len(data) > MaxInputBytes {
 		return nil, "", fmt.Errorf("the image has %d bytes, over the limit of %d", len(data), MaxInputBytes)
 	}
+	if f.mime == "image/png" {
+		data = dropDamagedExtras(data)
+	}
 	size, err := f.config(bytes.NewReader(data))
 	if err != nil {
 		return nil, "", fmt.Errorf("the %s data is damaged or cut short: %w", f.mime, err)

@@ -89,10 +89,19 @@ func (r *remote) bound(req *http.Request) (context.Context, func()) {
 		req.Close = true
 		return context.WithTimeout(req.Context(), time.Second)
 	}
-	ctx, cancel := context.WithCancel(req.Context())
-	stop := context.AfterFunc(r.conn.life, cancel)
+	ctx, cancel := context.WithCancel(context.WithoutCancel(req.Context()))
+	stopWithConn := context.AfterFunc(r.conn.life, cancel)
+	stopWithRequest := context.AfterFunc(req.Context(), func() {
+		// Cutting off the end of an answered stream would cost the next call a new TCP and TLS handshake.
+		if x := exchangeOf(ctx); x != nil && r.conn.tap.answered(x) {
+			time.AfterFunc(drainWait, cancel)
+		} else {
+			cancel()
+		}
+	})
 	return ctx, func() {
-		stop()
+		stopWithConn()
+		stopWithRequest()
 		cancel()
 	}
 }

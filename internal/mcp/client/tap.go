@@ -101,6 +101,12 @@ func (t *tap) sending(ctx context.Context, msg jsonrpc.Message) *exchange {
 	return x
 }
 
+func (t *tap) answered(x *exchange) bool {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return x.result != nil
+}
+
 func (t *tap) undelivered(x *exchange) {
 	if x != nil {
 		t.mu.Lock()

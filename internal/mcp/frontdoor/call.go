@@ -79,7 +79,7 @@ func (d *Door) plan(ctx context.Context, from origin, call turn.Call) (turn.Sing
 		return single, nil
 	}
 	if target := execute.Find(ctx, s, call.Name, call.Input); d.needsNoSession(ctx, s, target) {
-		single.SessionID = ""
+		single.SessionID, single.Call = "", turn.Call{Name: target.Name, Input: target.Input}
 	} else {
 		from.visit.stored.Store(true)
 	}

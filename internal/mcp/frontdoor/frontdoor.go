@@ -13,8 +13,10 @@ import (
 	"log/slog"
 	"path"
 	"slices"
+	"strings"
 	"sync"
 
+	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/toolyard/toolyard/internal/catalog"
@@ -83,6 +85,10 @@ func (d *Door) route(next mcp.MethodHandler) mcp.MethodHandler {
 			return d.call(ctx, req)
 		case *mcp.ListToolsRequest:
 			return d.list(ctx, req)
+		}
+		// The SDK would answer these with empty lists, although they are not on offer.
+		if family, _, _ := strings.Cut(method, "/"); family == "prompts" || family == "resources" {
+			return nil, &jsonrpc.Error{Code: jsonrpc.CodeMethodNotFound, Message: "this server offers tools only"}
 		}
 		result, err := next(ctx, method, req)
 		if ss, ok := req.GetSession().(*mcp.ServerSession); ok && err == nil && method == "initialize" && ss.ID() != "" {

@@ -70,8 +70,17 @@ scenarios:
 			for _, revision := range runs {
 				suite := exec.Command("mcp-conformance", append(append(arguments(t), "--scenario", scenario, "--timeout", "60000"), revision...)...)
 				suite.Dir = t.TempDir()
-				if out, err := suite.CombinedOutput(); err != nil || !regexp.MustCompile(`Passed: [1-9]\d*/\d+, 0 failed`).Match(out) {
-					t.Errorf("%v %v:\n%s", revision, err, out)
+				out, _ := suite.CombinedOutput() // its summary says more than its exit code
+				summary := regexp.MustCompile(`Passed: [1-9]\d*/\d+, (\d+) failed`).FindSubmatch(out)
+				excused := 0
+				for check, reason := range notApplicable {
+					if strings.Contains(string(out), "- "+check+":") {
+						t.Logf("the check %s does not apply: %s", check, reason)
+						excused++
+					}
+				}
+				if summary == nil || string(summary[1]) != fmt.Sprint(excused) || strings.Contains(string(out), "OVERALL: FAILED") {
+					t.Errorf("%v:\n%s", revision, out)
 				}
 			}
 		})

@@ -3,8 +3,10 @@ package upstream_test
 import (
 	"net/http"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	pb "github.com/toolyard/toolyard/gen/toolyard/v1"
 	"github.com/toolyard/toolyard/internal/app/apptest"
@@ -106,6 +108,33 @@ func TestCallCutOffOverHTTPIsNotRepeated(t *testing.T) {
 	s.Expect(s.Exec("", "mcp__s__crash", "{}"), apptest.Failed, "may have taken effect")
 	if s.Expect(s.Exec("", "mcp__s__echo", "{}"), apptest.OK); calls.Load() != 1 {
 		t.Errorf("the call was sent %d times", calls.Load())
+	}
+}
+
+func TestCallsShareConnections(t *testing.T) {
+	t.Parallel()
+	spec := mcptest.Spec{}
+	handler := spec.Handler(spec.Server())
+	var peers sync.Map
+	finished := make(chan struct{}, 1)
+	s := start(t, mcptest.Servers{"s": {"url": serve(t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if handler.ServeHTTP(w, r); r.Header.Get("Mcp-Name") == "echo" {
+			peers.Store(r.RemoteAddr, true)
+			time.Sleep(5 * time.Millisecond) // the stream ends after the call has
+			finished <- struct{}{}
+		}
+	}))}})
+	const calls = 20
+	for range calls {
+		s.Expect(s.Exec("", "mcp__s__echo", "{}"), apptest.OK)
+		<-finished
+	}
+	connections := 0
+	for range peers.Range {
+		connections++
+	}
+	if connections > calls/2 {
+		t.Errorf("%d calls took %d connections", calls, connections)
 	}
 }
 
