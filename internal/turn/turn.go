@@ -141,6 +141,8 @@ type headless struct{}
 
 func (headless) Show(tool.Event) {}
 
+func (headless) Unwatched() {}
+
 func (headless) Ask(context.Context, tool.Request) (tool.Answer, error) {
 	return tool.Answer{}, tool.ErrNobodyToAsk
 }

@@ -78,6 +78,8 @@ type Conn struct {
 	opts    Options
 	session *mcp.ClientSession
 	tap     tap
+	// program is set on stdio.
+	program *program
 	// transport is the one in use, after any fallback.
 	transport string
 	// life ends with the connection, and its cause says why.

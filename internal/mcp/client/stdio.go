@@ -62,7 +62,7 @@ func (c *Conn) startProgram(endpoint config.MCPEndpoint) (mcp.Transport, error) 
 	p.lines = bufio.NewScanner(stdout)
 	p.lines.Buffer(nil, MaxMessageBytes)
 	p.stop = sync.OnceFunc(p.shutDown)
-	c.release = p.stop
+	c.program, c.release = p, p.stop
 	go func() {
 		_ = p.process.Wait() // the state says more
 		p.process.Kill()
@@ -140,6 +140,10 @@ func (p *program) Write(ctx context.Context, msg jsonrpc.Message) error {
 	if err != nil {
 		return err
 	}
+	return p.send(ctx, msg, line)
+}
+
+func (p *program) send(ctx context.Context, msg jsonrpc.Message, line []byte) error {
 	line = append(line, '\n')
 	select {
 	case p.writing <- struct{}{}:

@@ -26,6 +26,8 @@ type exchange struct {
 	number int64
 	ctx    context.Context
 	cancel context.CancelFunc
+	// answer is set for a request that the SDK does not know of, and gets its error or nil.
+	answer chan error
 
 	// The tap's lock guards the rest.
 	id     jsonrpc.ID
@@ -122,7 +124,12 @@ func (t *tap) observe(msg jsonrpc.Message, stream *exchange) bool {
 	case *jsonrpc.Response:
 		t.mu.Lock()
 		defer t.mu.Unlock()
-		if x := t.byID[msg.ID]; x != nil && msg.Error == nil {
+		if x := t.byID[msg.ID]; x != nil && x.answer != nil {
+			if delete(t.byID, x.id); msg.Error == nil {
+				x.result = msg.Result
+			}
+			x.answer <- msg.Error
+		} else if x != nil && msg.Error == nil {
 			x.result = msg.Result
 			if !asksForInput(msg.Result) {
 				return true

@@ -105,6 +105,9 @@ func keepHeaderTools(ctx context.Context, page *mcp.ListToolsResult) {
 // an error the call may have run, unless the error is [ErrNotSent].
 func (c *Conn) CallTool(ctx context.Context, caller Caller, name string, arguments json.RawMessage) (tool.Result, error) {
 	raw, err := c.request(ctx, caller, func(ctx context.Context, x *exchange) error {
+		if c.program != nil && c.session.InitializeResult().ProtocolVersion <= lastSessionRevision {
+			return c.program.call(ctx, x, name, arguments)
+		}
 		_, err := c.session.CallTool(ctx, &mcp.CallToolParams{Meta: x.meta(), Name: name, Arguments: arguments})
 		return err
 	})
@@ -114,9 +117,12 @@ func (c *Conn) CallTool(ctx context.Context, caller Caller, name string, argumen
 	return toolResult(raw), nil
 }
 
-// meta asks for progress, and passes the trace on.
+// meta asks for progress if anyone would see it, and passes the trace on.
 func (x *exchange) meta() mcp.Meta {
-	meta, trace := mcp.Meta{"progressToken": x.number}, propagation.MapCarrier{}
+	meta, trace := mcp.Meta{}, propagation.MapCarrier{}
+	if _, unwatched := x.Client.(tool.Unwatched); !unwatched {
+		meta["progressToken"] = x.number
+	}
 	propagation.TraceContext{}.Inject(x.ctx, trace)
 	for key, value := range trace {
 		meta[key] = value
