@@ -11,7 +11,7 @@ import (
 
 	"github.com/alecthomas/kong"
 
-	"github.com/toolyard/toolyard/internal/sandbox/cell"
+	"github.com/toolyard/toolyard/internal/app"
 	"github.com/toolyard/toolyard/internal/telemetry"
 )
 
@@ -46,7 +46,7 @@ type exitCode int
 func (c exitCode) Error() string { return fmt.Sprintf("exit code %d", int(c)) }
 
 func main() {
-	cell.Main()
+	app.RunIfHelper()
 	os.Exit(run())
 }
 

@@ -125,7 +125,9 @@ func TestReadPDF(t *testing.T) {
 		d.fails("Read", at("f.pdf").with("pages", pages), phrase)
 	}
 	d.put("f.pdf", strings.Replace(pdfOf(1), "/Size ", "/Size 9999999", 1))
-	d.fails("Read", at("f.pdf"), "ten million")
+	d.ok("Read", at("f.pdf"), "Leaf 1")
+	d.put("f.pdf", "%PDF-1.5\n1 0 obj\n<</Type/XRef/Size 99999999999/W[1 1 1]/Length 0>>\nstream\n\nendstream\nendobj\nstartxref\n9\n%%EOF\n")
+	d.fails("Read", at("f.pdf"), "more memory than is allowed")
 	d.put("f.pdf", pdfOf(2)[:300])
 	d.fails("Read", at("f.pdf"), "damaged")
 }
@@ -151,6 +153,6 @@ func TestCircularPDFIsAnError(t *testing.T) {
 	for _, second := range []string{"\x02\x02\x00", "\x01\x09\x00"} {
 		d.put("f.pdf", fmt.Sprintf("%s3 0 obj\n<</Type/XRef/Size 3/W[1 1 1]/Root 1 0 R/Length 9>>\nstream\n\x00\x00\x00\x02\x02\x00%s\nendstream\nendobj\nstartxref\n%d\n%%%%EOF\n",
 			stream, second, len(stream)))
-		d.fails("Read", at("f.pdf"), "circle")
+		d.fails("Read", at("f.pdf"), "damaged")
 	}
 }

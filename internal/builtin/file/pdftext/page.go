@@ -1,7 +1,6 @@
 package pdftext
 
 import (
-	"context"
 	"math"
 	"strings"
 
@@ -37,7 +36,6 @@ type graphics struct {
 // typesetter follows the pen, since a PDF has positions in place of spaces and line ends.
 type typesetter struct {
 	graphics
-	ctx        context.Context
 	limit      int
 	out        strings.Builder
 	text, line matrix
@@ -47,8 +45,8 @@ type typesetter struct {
 // stop is the panic that leaves the parser, which has no other way out.
 type stop struct{}
 
-func pageText(ctx context.Context, page pdf.Page, limit int) (text string) {
-	t := &typesetter{ctx: ctx, limit: limit, graphics: graphics{page: shift(0, 0)}}
+func pageText(page pdf.Page, limit int) (text string) {
+	t := &typesetter{limit: limit, graphics: graphics{page: shift(0, 0)}}
 	defer func() {
 		cause := recover()
 		text = strings.TrimSpace(ligatures.Replace(t.out.String()))
@@ -71,7 +69,7 @@ func (t *typesetter) run(contents, resources pdf.Value, depth int) {
 	fonts := map[string]*font{}
 	var saved []graphics
 	pdf.Interpret(contents, func(stack *pdf.Stack, op string) {
-		if t.ctx.Err() != nil || t.out.Len() > t.limit {
+		if t.out.Len() > t.limit {
 			panic(stop{})
 		}
 		var args [6]pdf.Value

@@ -3,7 +3,6 @@ package pdftext
 
 import (
 	"bytes"
-	"context"
 	"fmt"
 	"io"
 	"strconv"
@@ -18,19 +17,16 @@ const MaxPages = 20
 // Is reports whether head, the start of a file, is that of a PDF.
 func Is(head []byte) bool { return bytes.HasPrefix(head, []byte("%PDF-")) }
 
-// Extract returns the text of pages such as "3", "1-5" or "2,7-", by default
-// the first [MaxPages]. It stops after the page that reaches maxBytes, and says
-// how to go on.
-func Extract(ctx context.Context, r io.ReaderAt, size int64, pages string, maxBytes int) (string, error) {
+func extract(r io.ReaderAt, size int64, pages string, maxBytes int) (string, error) {
 	var out strings.Builder
-	err := open(ctx, r, size, func(doc *pdf.Reader) error {
+	err := open(r, size, func(doc *pdf.Reader) error {
 		total := doc.NumPage()
 		wanted, err := parsePages(pages, total)
 		if err != nil {
 			return err
 		}
 		for i, n := range wanted {
-			fmt.Fprintf(&out, "[Page %d of %d]\n%s\n", n, total, pageText(ctx, doc.Page(n), maxBytes))
+			fmt.Fprintf(&out, "[Page %d of %d]\n%s\n", n, total, pageText(doc.Page(n), maxBytes))
 			last := i == len(wanted)-1
 			if last && pages == "" && n < total {
 				fmt.Fprintf(&out, "[Continue with pages=\"%d-\".]", n+1)

@@ -1,0 +1,14 @@
+package app
+
+import (
+	"github.com/toolyard/toolyard/internal/builtin/file/pdftext"
+	"github.com/toolyard/toolyard/internal/sandbox/cell"
+)
+
+// RunIfHelper does a helper's work and exits, if this process is one. The server
+// starts its own program again to supervise a sandbox and to parse a PDF, so a
+// program that calls [New] calls this before anything else.
+func RunIfHelper() {
+	cell.Main()
+	pdftext.Main()
+}
