@@ -2,6 +2,7 @@ package app
 
 import (
 	"context"
+	"os"
 	"path/filepath"
 	"slices"
 
@@ -31,7 +32,7 @@ func (a *App) startShell(context.Context) ([]tool.Tool, error) {
 	} else {
 		a.log.Warn("sandbox", "in_force", detail)
 	}
-	bash, powerShell := shell.FindBash(), shell.FindPowerShell()
+	bash, powerShell := shell.FindBash(), shell.FindPowerShell(os.Getenv("TOOLYARD_POWERSHELL"))
 	if bash == "" && powerShell == "" {
 		const missing = "no bash on PATH, so there is no tool to run commands"
 		a.log.Warn(missing)

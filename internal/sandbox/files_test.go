@@ -91,9 +91,12 @@ func TestSecretsCannotBeRead(t *testing.T) {
 		for _, name := range []string{".ssh/id", ".netrc", ".npmrc", "diary/a", "diary/open/b", "keys/x/a.pem", "keys/x/a.pub", "ruled/a"} {
 			apptest.WriteFile(t, filepath.Join(home, name), "text")
 		}
+		if err := os.Symlink(os.DevNull, home+"/.bash_history"); err != nil {
+			t.Fatal(err)
+		}
 		s := confined(t, level, `"filesystem":{"denyRead":["~/diary"],"allowRead":["~/diary/open","~/.npmrc","~/ruled/a"]}`,
 			apptest.Settings(t, `{"permissions":{"deny":["Read(~/keys/**/*.pem)","Read(~/ruled/**)"]}}`))
-		s.ok("cat ~/diary/open/b ~/.npmrc ~/keys/x/a.pub; ln -s ~/.ssh/id link", "texttexttext")
+		s.ok("cat ~/diary/open/b ~/.npmrc ~/keys/x/a.pub; ln -s ~/.ssh/id link >/dev/null", "texttexttext")
 		apptest.WriteFile(t, home+"/.aws/credentials", "made after the sandbox")
 		s.blocked("cat ~/.ssh/id", "cat ~/.netrc", "cat ~/.aws/credentials", "cat ~/diary/a", "cat ~/keys/x/a.pem", "cat ~/ruled/a",
 			"cat "+s.Config.DataDir+"/audit.log", "cat "+s.Config.Settings[0])
@@ -123,6 +126,8 @@ func TestDenyRulesHoldInsideTheWorkspace(t *testing.T) {
 		apptest.WriteFile(t, s.Path(name), "text")
 	}
 	s.blocked("cat .env", "cat $PWD/a/private/key", "cat a/b/.env", "cat odd*/.env", "echo >>a/go.lock", "mv a/b a/c && mv a/c a/b")
+	s.ok("mkdir void && f=void/.env && ln -s /dev/null $f")
+	s.ok("echo >/dev/null")
 	// Files still move in and out of a folder that cannot.
 	s.ok(`cat a/go.lock && python3 -c 'import os; os.rename("a/open", "open")'`, "text")
 
@@ -131,12 +136,14 @@ func TestDenyRulesHoldInsideTheWorkspace(t *testing.T) {
 		t.Fatal(err)
 	}
 	s.blocked("cat new/.env", "cat .env", "mv a z")
+}
 
-	narrow, err := s.CreateSession(t.Context(), &pb.CreateSessionRequest{})
-	if err != nil {
-		t.Fatal(err)
-	}
-	s.Expect(s.Exec(narrow.GetSession().GetSessionId(), "Bash", input("f=.env; cat $f")), apptest.Failed, "Permission denied")
+func TestClosingAFolderDoesNotShakeOffADenyRule(t *testing.T) {
+	s := confined(t, "namespaces", ``, apptest.Settings(t, `{"permissions":{"deny":["Read(.env)"]}}`))
+	apptest.WriteFile(t, s.Path("a/.env"), "text")
+	defer func() { _ = os.Chmod(s.Path("a"), 0o755) }()
+	s.ok("chmod 0 a")
+	s.Expect(s.Exec("next", "Bash", input("chmod 755 a; f=a/.env; cat $f")), apptest.Failed, "The sandbox")
 }
 
 func TestDataInsideTheWorkspaceIsHidden(t *testing.T) {

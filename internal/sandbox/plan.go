@@ -1,6 +1,7 @@
 package sandbox
 
 import (
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -57,7 +58,7 @@ func (s *Sandbox) policy(workspace string, limits tool.Restrictions, temp, cache
 	open := slices.Concat(p.Writable, p.Readable)
 	for _, path := range slices.Concat(s.opts.Private, credentials(), denied, unreadable) {
 		switch resolved := resolve(path); {
-		case slices.Contains(open, resolved):
+		case slices.Contains(open, resolved) || resolved == os.DevNull:
 		case cell.WithinAny(p.roots, path) && !cell.HoldsAny(resolved, open):
 			// The cell follows such a link itself, and keeps it from being replaced.
 			p.Hidden = append(p.Hidden, path, resolved)

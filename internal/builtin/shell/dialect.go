@@ -61,8 +61,11 @@ func FindBash() string {
 	return ""
 }
 
-// FindPowerShell returns the path of PowerShell on Windows, and otherwise "".
-func FindPowerShell() string {
+// FindPowerShell returns the path of PowerShell, or "". Outside Windows it must be asked for by name.
+func FindPowerShell(named string) string {
+	if named != "" {
+		return firstProgram(named)
+	}
 	if runtime.GOOS != "windows" {
 		return ""
 	}
@@ -99,16 +102,18 @@ func bashArgs(line string, report *os.File) ([]string, error) {
 
 // powerShellArgs passes the line in the report file, since a Windows command
 // line is short and its quoting unsafe. The exit code follows the last
-// statement, as in Bash.
+// statement, as in Bash. Output is ended by hand, or an exit would lose a table
+// whose columns were still being measured.
 func powerShellArgs(line string, report *os.File) ([]string, error) {
 	quoted := strings.NewReplacer("'", "''", "‘", "‘‘", "’", "’’").Replace(report.Name())
 	wrapper := `$__report = '` + quoted + `'; $__ok = $true; $ProgressPreference = 'SilentlyContinue'; ` +
 		`$OutputEncoding = [Text.UTF8Encoding]::new($false); try { [Console]::OutputEncoding = $OutputEncoding } catch {}; ` +
 		`$__file = [IO.File]::Open($__report, 'Open', 'ReadWrite', 'ReadWrite'); ` +
 		`$__line = [IO.StreamReader]::new($__file).ReadToEnd(); $__file.SetLength(0); ` +
-		`try { . ([scriptblock]::Create($__line)) | Out-Default } ` +
+		`$__out = { Out-Default }.GetSteppablePipeline(); $__out.Begin($true); ` +
+		`try { . ([scriptblock]::Create($__line)) | & { process { $__out.Process($_) } } } ` +
 		`catch { [Console]::Error.WriteLine($_.ToString()); exit 1 } ` +
-		`finally { $__dir = [Text.Encoding]::UTF8.GetBytes((Get-Location -PSProvider FileSystem).ProviderPath); ` +
+		`finally { $__out.End(); $__dir = [Text.Encoding]::UTF8.GetBytes((Get-Location -PSProvider FileSystem).ProviderPath); ` +
 		`$__file.Write($__dir, 0, $__dir.Length); $__file.Close() }; ` +
 		`if ($__ok) { exit 0 } elseif ($LASTEXITCODE) { exit $LASTEXITCODE } else { exit 1 }`
 	_, err := report.WriteString(line + "\n\n$__ok = $?")

@@ -82,7 +82,10 @@ func (v *view) protect(fd int, resolved string) error {
 
 // hide covers a folder with an empty one, and a file with a device that may not
 // be opened, which stops root too.
-func (v *view) hide(fd int, _ string) error {
+func (v *view) hide(fd int, resolved string) error {
+	if resolved == os.DevNull { // where people link a file to be rid of it
+		return nil
+	}
 	dir, name := unix.AT_FDCWD, os.DevNull
 	if isFolder(fd) {
 		dir, name = v.backstage, closedFolder

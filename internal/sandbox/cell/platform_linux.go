@@ -116,7 +116,7 @@ func raiseLoopback() error {
 }
 
 // confineThread binds the calling thread, and all that it spawns, for good.
-// The libraries for Landlock and seccomp would bind every thread.
+// The Landlock library would bind every thread.
 func (s *supervisor) confineThread() error {
 	if s.plan.Level == None {
 		return nil
