@@ -2,8 +2,10 @@ package sandbox
 
 import (
 	"cmp"
+	"crypto/rand"
 	"errors"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
@@ -58,6 +60,7 @@ func (p *Place) open(workspace string, limits tool.Restrictions) (err error) {
 	if err := os.MkdirAll(p.temp, 0o700); err != nil {
 		return err
 	}
+	_ = os.Chtimes(p.temp, time.Time{}, time.Now()) // so that it does not look stale
 	if !p.key.confined {
 		p.policy = &policy{Plan: cell.Plan{Level: cell.None, Env: s.openEnv}}
 		if p.key.scrubbed {
@@ -119,12 +122,10 @@ func (p *Place) close() {
 	}
 }
 
-// CreateTemp makes a file that the place's commands can write. The caller removes it.
-func (p *Place) CreateTemp() (*os.File, error) {
-	if err := os.MkdirAll(p.temp, 0o700); err != nil {
-		return nil, err
-	}
-	return os.CreateTemp(p.temp, ".toolyard-")
+// TempName returns an unused path that the place's commands can write. They may
+// put anything there, a link or a pipe too.
+func (p *Place) TempName() (string, error) {
+	return filepath.Join(p.temp, ".toolyard-"+rand.Text()), os.MkdirAll(p.temp, 0o700)
 }
 
 // Run is a started command.

@@ -120,6 +120,7 @@ func TestOnlyTheDirectoryCarriesOver(t *testing.T) {
 		s.Expect(s.bash(`echo "$PWD:$X."; cd b; exit 1`), apptest.Failed, s.Path("it's here")+":.")
 		s.Expect(s.bash("trap 'echo bye' EXIT; cd c"), apptest.OK, "bye")
 		s.Expect(s.bash("cd /"), apptest.OK, "stays "+s.Path("it's here/b/c"))
+		s.Expect(s.bash(`mkfifo "$__report"`), apptest.OK)
 		s.Expect(s.bash("pwd"), apptest.OK, s.Path("it's here/b/c"))
 		s.Expect(s.Exec("other", "Bash", input("pwd")), apptest.OK, s.Config.Workspace+"\n")
 	})

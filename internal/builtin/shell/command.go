@@ -2,17 +2,13 @@ package shell
 
 import (
 	"fmt"
-	"io"
 	"os"
 	"slices"
-	"strings"
 
 	"github.com/toolyard/toolyard/internal/sandbox"
 	"github.com/toolyard/toolyard/internal/sandbox/cell"
 	"github.com/toolyard/toolyard/internal/tool"
 )
-
-const maxDirBytes = 4096
 
 // unattended keeps programs from waiting for a person. An editor that fails
 // makes git say that a message is needed.
@@ -26,7 +22,7 @@ type command struct {
 	place  *sandbox.Place
 	run    *sandbox.Run
 	output *output
-	report *os.File
+	report string
 	// background commands do not tidy up after themselves: others have worked beside them.
 	background bool
 }
@@ -49,7 +45,7 @@ func (s *shell) start(call tool.Call, in input) (_ *command, err error) {
 	if c.place, err = s.sandbox.Enter(call.Session, call.Bounds.Restrictions(), s.access(in)); err != nil {
 		return nil, err
 	}
-	if c.report, err = c.place.CreateTemp(); err != nil {
+	if c.report, err = c.place.TempName(); err != nil {
 		return nil, err
 	}
 	args, err := s.dialect.args(in.Command, c.report)
@@ -78,9 +74,8 @@ func (s *shell) start(call tool.Call, in input) (_ *command, err error) {
 }
 
 func (c *command) release() {
-	if c.report != nil {
-		_ = c.report.Close()
-		_ = os.Remove(c.report.Name())
+	if c.report != "" {
+		_ = os.Remove(c.report)
 	}
 	if c.place != nil {
 		c.place.Leave()
@@ -91,9 +86,7 @@ func (c *command) wait() ending {
 	defer c.release()
 	end := ending{Exit: c.run.Wait()}
 	c.output.finish()
-	// The open file is read, not its name, which the command could have replaced.
-	dir, _ := io.ReadAll(io.NewSectionReader(c.report, 0, maxDirBytes))
-	end.dir = strings.TrimSuffix(string(dir), "\n")
+	end.dir = reportedDir(c.report)
 	end.notes = c.run.Explain(c.output.lastWords(end.Code != 0))
 	if !c.background {
 		end.notes = append(end.notes, c.run.Quarantine()...)

@@ -2,6 +2,7 @@ package shell
 
 import (
 	_ "embed"
+	"errors"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -28,8 +29,8 @@ var (
 type dialect struct {
 	program string
 	parse   func(line string) syntax.Script
-	// args make the program run line, and leave its last folder in the report file.
-	args func(line string, report *os.File) ([]string, error)
+	// args make the program run line, and leave its last folder in a file at report.
+	args func(line string, report string) ([]string, error)
 }
 
 // Bash returns the Bash tool. It is disabled if program is empty.
@@ -83,17 +84,18 @@ func firstProgram(names ...string) string {
 
 // bashArgs passes the line as data, so nothing in it can break the wrapper. The
 // folder is reported by a trap, for a line that calls exit, and again after the
-// line if that has set a trap of its own. The wrapper is one line, which keeps
-// the line numbers in Bash's messages true.
-func bashArgs(line string, report *os.File) ([]string, error) {
+// line if that has set a trap of its own, but only if it has changed: most calls
+// then touch no disk. The wrapper is one line, which keeps the line numbers in
+// Bash's messages true.
+func bashArgs(line string, report string) ([]string, error) {
 	pwd := "pwd -P"
 	if runtime.GOOS == "windows" {
 		pwd = "pwd -W"
 	}
-	wrapper := `__report=$1; shift; printf -v __line %s "$@"; set --; ` +
-		`__leave() { set +x; [ -z "$__report" ] || builtin ` + pwd + ` >>"$__report" || :; __report=; return "$1"; }; ` +
+	wrapper := `__report=$1; __start=$PWD; shift; printf -v __line %s "$@"; set --; ` +
+		`__leave() { set +x; [[ -z $__report || ${PWD-} = "$__start" ]] || builtin ` + pwd + ` >>"$__report" || :; __report=; return "$1"; }; ` +
 		`trap '{ __leave 0; } 2>/dev/null' EXIT; eval "$__line"; { __leave $?; } 2>/dev/null`
-	args := []string{"-c", wrapper, "bash", report.Name()}
+	args := []string{"-c", wrapper, "bash", report}
 	for ; len(line) > maxArgBytes; line = line[maxArgBytes:] {
 		args = append(args, line[:maxArgBytes])
 	}
@@ -104,8 +106,8 @@ func bashArgs(line string, report *os.File) ([]string, error) {
 // line is short and its quoting unsafe. The exit code follows the last
 // statement, as in Bash. Output is ended by hand, or an exit would lose a table
 // whose columns were still being measured.
-func powerShellArgs(line string, report *os.File) ([]string, error) {
-	quoted := strings.NewReplacer("'", "''", "‘", "‘‘", "’", "’’").Replace(report.Name())
+func powerShellArgs(line string, report string) ([]string, error) {
+	quoted := strings.NewReplacer("'", "''", "‘", "‘‘", "’", "’’").Replace(report)
 	wrapper := `$__report = '` + quoted + `'; $__ok = $true; $ProgressPreference = 'SilentlyContinue'; ` +
 		`$OutputEncoding = [Text.UTF8Encoding]::new($false); try { [Console]::OutputEncoding = $OutputEncoding } catch {}; ` +
 		`$__file = [IO.File]::Open($__report, 'Open', 'ReadWrite', 'ReadWrite'); ` +
@@ -116,6 +118,11 @@ func powerShellArgs(line string, report *os.File) ([]string, error) {
 		`finally { $__out.End(); $__dir = [Text.Encoding]::UTF8.GetBytes((Get-Location -PSProvider FileSystem).ProviderPath); ` +
 		`$__file.Write($__dir, 0, $__dir.Length); $__file.Close() }; ` +
 		`if ($__ok) { exit 0 } elseif ($LASTEXITCODE) { exit $LASTEXITCODE } else { exit 1 }`
-	_, err := report.WriteString(line + "\n\n$__ok = $?")
+	file, err := os.OpenFile(report, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
+	if err != nil {
+		return nil, err
+	}
+	_, err = file.WriteString(line + "\n\n$__ok = $?")
+	err = errors.Join(err, file.Close())
 	return []string{"-NoLogo", "-NoProfile", "-NonInteractive", "-ExecutionPolicy", "Bypass", "-Command", wrapper}, err
 }

@@ -54,6 +54,9 @@ func Start(plan Plan) (*Cell, error) {
 	if c.wire, err = newWire(ours); err == nil {
 		if err = cmd.Start(); err != nil {
 			_ = c.wire.conn.Close()
+			if plan.Level == Namespaces {
+				err = fmt.Errorf("user namespaces are refused or used up: %w", err)
+			}
 		}
 	}
 	if _ = theirs.Close(); err != nil {
