@@ -9,7 +9,10 @@ export PATH := $(TOOLS)/bin:$(PATH)
 VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
 LDFLAGS := -X github.com/toolyard/toolyard/internal/telemetry.version=$(VERSION)
 
-.PHONY: help build run test integration lint generate check-generated fix ci
+DIST ?= dist
+PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64 windows/amd64 windows/arm64
+
+.PHONY: help build run test integration bench soak lint generate check-generated freeze-api fix dist ci
 
 help: ## List the targets
 	@grep -hE '^[a-z-]+:.*## ' $(MAKEFILE_LIST) | sort | awk -F ':.*## ' '{printf "  %-16s %s\n", $$1, $$2}'
@@ -26,10 +29,20 @@ test: ## Run the tests that need nothing but Go
 integration: ## Run all tests, with PostgreSQL, Chromium, Node and models (see .ci/install)
 	go test -tags integration -timeout 30m ./...
 
+bench: ## Print each speed figure beside its floor (Linux; BENCH_DATA=DIR for a real catalog)
+	go test -tags integration -p 1 -run '^$$' -benchtime 1x -timeout 30m -bench . ./internal/acceptance/speed
+	go test -tags integration -run '^$$' -benchtime 21x -bench AgainstRipgrep ./internal/builtin/find
+
+soak: ## Hold 1,000 turns under load for ten minutes, then look for leaks (Linux)
+	SOAK=10m go test -tags integration -count 1 -timeout 20m -v -run TestSoak ./internal/acceptance/speed
+
 lint: ## Run every linter
 	go vet -tags integration ./...
 	golangci-lint run
 	go tool buf lint
+	go tool buf breaking --against .ci/api.binpb.gz
+	GOOS=darwin GOARCH=arm64 go vet ./cmd/...
+	GOOS=windows go vet ./cmd/...
 
 generate: ## Regenerate gen/ and docs/tools.md
 	go tool buf generate
@@ -38,6 +51,12 @@ generate: ## Regenerate gen/ and docs/tools.md
 check-generated: ## Fail if generated files or go.mod are out of date
 	@out=$$(mktemp -d) && trap 'rm -rf $$out' EXIT && go tool buf generate -o $$out && diff -r gen $$out/gen
 	go mod tidy -diff
+
+freeze-api: ## Record the API as released; later changes must not break it
+	go tool buf build --exclude-source-info -o .ci/api.binpb.gz
+
+dist: ## Build release archives and checksums into dist/ (needs zip)
+	DIST='$(DIST)' PLATFORMS='$(PLATFORMS)' VERSION='$(VERSION)' LDFLAGS='$(LDFLAGS)' sh deploy/dist.sh
 
 fix: ## Format, tidy and regenerate
 	gofmt -w cmd internal

@@ -13,7 +13,7 @@ const module = "github.com/toolyard/toolyard/"
 var layers = [][]string{
 	{"gen", "internal/tool", "internal/excerpt", "internal/picture", "internal/process", "internal/store/sqldb", "internal/telemetry"},
 	{"internal/config", "internal/search", "internal/schema", "internal/frontmatter", "internal/worktree"},
-	{"internal/rpc", "internal/permission", "internal/hook", "internal/sandbox", "internal/audit", "internal/catalog"},
+	{"internal/command", "internal/rpc", "internal/permission", "internal/hook", "internal/sandbox", "internal/audit", "internal/catalog"},
 	{"internal/session", "internal/wire"},
 	{"internal/store", "internal/execute", "internal/discovery", "internal/preamble", "internal/task"},
 	{"internal/turn"},
