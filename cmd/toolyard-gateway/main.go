@@ -72,6 +72,13 @@ func run() int {
 
 // explain turns an error into words for a person, and an exit code.
 func explain(err error) (string, int) {
+	type statusError interface {
+		error
+		GRPCStatus() *status.Status
+	}
+	if inner, ok := errors.AsType[statusError](err); ok {
+		err = inner // a wrapped status has its code in its message
+	}
 	switch s := status.Convert(err); {
 	case s.Code() == codes.Unavailable && rpc.Reason(err) == "":
 		return "cannot reach the gateway; start one with `toolyard-gateway serve`, or name it with --server\n  " + s.Message(), exitUnreachable

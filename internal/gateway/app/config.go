@@ -63,17 +63,17 @@ type Config struct {
 
 // ModelConfig holds the flags that choose a model.
 type ModelConfig struct {
-	Provider       string            `placeholder:"NAME" help:"anthropic, openai (also Ollama, llama.cpp and vLLM) or openai-responses. By default it follows from the other flags and the key that is set."`
-	Model          string            `placeholder:"NAME" help:"The model's name at the provider."`
-	BaseURL        string            `name:"base-url" placeholder:"URL" help:"Another endpoint, such as http://127.0.0.1:11434/v1 for Ollama."`
-	APIKey         string            `name:"api-key" placeholder:"KEY" help:"Prefer ANTHROPIC_API_KEY or OPENAI_API_KEY, since flags show in process lists."`
-	Thinking       string            `placeholder:"LEVEL" help:"on, off, an effort such as low or high, or for older Anthropic models a budget of tokens. The model's own default when unset."`
-	ContextWindow  int               `placeholder:"TOKENS" help:"The model's context window (200000 for anthropic, else 128000). Set it for a local model."`
-	MaxTokens      int               `placeholder:"TOKENS" help:"The longest reply (16384, or a quarter of a small window)."`
-	SubagentModels map[string]string `placeholder:"NAME=MODEL" help:"Models for the names that sub-agents ask for, such as haiku. Any other gets its parent's."`
-	Retries        int               `name:"model-retries" default:"5" help:"How often a call that failed for a passing reason is repeated."`
-	RetryDelay     time.Duration     `name:"model-retry-delay" default:"1s" help:"The first wait, which doubles. A longer Retry-After is honoured."`
-	IdleTimeout    time.Duration     `name:"model-idle-timeout" default:"5m" help:"How long the provider may be silent."`
+	Provider       string        `placeholder:"NAME" help:"anthropic, openai (also Ollama, llama.cpp and vLLM) or openai-responses. By default it follows from the other flags and the key that is set."`
+	Model          string        `placeholder:"NAME" help:"The model's name at the provider."`
+	BaseURL        string        `name:"base-url" placeholder:"URL" help:"Another endpoint, such as http://127.0.0.1:11434/v1 for Ollama."`
+	APIKey         string        `name:"api-key" placeholder:"KEY" help:"Prefer ANTHROPIC_API_KEY or OPENAI_API_KEY, since flags show in process lists."`
+	Thinking       string        `placeholder:"LEVEL" help:"on, off, an effort such as low or high, or for older Anthropic models a budget of tokens. The model's own default when unset."`
+	ContextWindow  int           `placeholder:"TOKENS" help:"The model's context window (200000 for anthropic, else 128000). Set it for a local model."`
+	MaxTokens      int           `placeholder:"TOKENS" help:"The longest reply (16384, or a quarter of a small window)."`
+	SubagentModels []string      `placeholder:"NAME=MODEL" help:"Models for the names that sub-agents ask for, such as haiku. Any other gets its parent's."`
+	Retries        int           `name:"model-retries" default:"5" help:"How often a call that failed for a passing reason is repeated."`
+	RetryDelay     time.Duration `name:"model-retry-delay" default:"1s" help:"The first wait, which doubles. A longer Retry-After is honoured."`
+	IdleTimeout    time.Duration `name:"model-idle-timeout" default:"5m" help:"How long the provider may be silent."`
 }
 
 // ReadFile makes the --config file fill in what the command line and the environment leave open.
@@ -109,7 +109,14 @@ func (c ModelConfig) provider() string {
 
 // build refuses settings that are wrong. Where they are only missing, the model has advice and no provider.
 func (c ModelConfig) build() (m conversation.Model, err error) {
-	m = conversation.Model{ProviderName: c.provider(), Name: c.Model, ForSubagents: c.SubagentModels, Retries: c.Retries, RetryDelay: c.RetryDelay}
+	m = conversation.Model{ProviderName: c.provider(), Name: c.Model, ForSubagents: map[string]string{}, Retries: c.Retries, RetryDelay: c.RetryDelay}
+	for _, pair := range c.SubagentModels {
+		name, model, _ := strings.Cut(pair, "=")
+		if name == "" || model == "" {
+			return m, fmt.Errorf("--subagent-models %q must be NAME=MODEL", pair)
+		}
+		m.ForSubagents[name] = model
+	}
 	keyVariable, window := "OPENAI_API_KEY", openAIWindow
 	if m.ProviderName == Anthropic {
 		keyVariable, window = "ANTHROPIC_API_KEY", anthropicWindow

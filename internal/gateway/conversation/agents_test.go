@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	pb "github.com/toolyard/toolyard/gen/toolyard/v1"
+	toolapp "github.com/toolyard/toolyard/internal/app"
 	"github.com/toolyard/toolyard/internal/app/apptest"
 	"github.com/toolyard/toolyard/internal/gateway/app"
 	"github.com/toolyard/toolyard/internal/gateway/app/gatewaytest"
@@ -34,7 +35,7 @@ func agent(extra string) llmtest.Reply {
 func TestASubagentIsNestedApprovedAndContinued(t *testing.T) {
 	t.Parallel()
 	r := newRig(t, llmtest.Anthropic, apptest.Mode("default"), apptest.Settings(t, `{"permissions":{"allow":["Agent","SendMessage"]}}`))
-	r.restart(func(c *app.Config) { c.Model.SubagentModels = map[string]string{"haiku": "small"} })
+	r.restart(func(c *app.Config) { c.Model.SubagentModels = []string{"haiku=small"} })
 	r.writePicture("dot.png")
 	r.play(map[string][]llmtest.Reply{
 		"parent": {agent(`,"model":"haiku"`), llmtest.Use("SendMessage", `{"to":"helper","message":"more"}`), llmtest.Say("all done")},
@@ -58,6 +59,19 @@ func TestASubagentIsNestedApprovedAndContinued(t *testing.T) {
 	equal(t, "its usage", result.GetUsage().GetOutputTokens(), 2*llmtest.OutputTokens)
 	equal(t, "its images", r.lastOf("parent").Messages[2].Images, 1)
 	eventually(t, "the agent to be continued", func() bool { return len(r.lastOf("child").Messages) == 5 })
+}
+
+func TestAForkedSkillRunsAsASubagent(t *testing.T) {
+	t.Parallel()
+	skills := t.TempDir()
+	apptest.WriteFile(t, skills+"/post/SKILL.md", "---\nname: post\ndescription: Post a letter.\ncontext: fork\n---\nPost the letter now.")
+	r := newRig(t, llmtest.Anthropic, func(c *toolapp.Config) { c.Skills = []string{skills} })
+	r.model.Add(llmtest.Use("Skill", `{"skill":"post"}`), llmtest.Say("posted"), llmtest.Say("done"))
+	s := r.Say("", "go").Expect(gatewaytest.Completed)
+	contains(t, "the skill's prompt", r.model.Requests()[1].Prompt(), "Post the letter now.")
+	contains(t, "its result", r.model.Last().Tail(), "posted")
+	nested := s.Entries[slices.Index(s.Entries.Kinds(), "text")]
+	equal(t, "its parent call", nested.ParentCallId, gatewaytest.Events(s.Entries, (*pb.Event).GetSkillStart)[0].CallId)
 }
 
 func TestCancellingStopsTheSubagentToo(t *testing.T) {

@@ -85,7 +85,11 @@ func (r *run) compact(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	r.replaceHistory("limit", summary, history.Trim(shorter, room))
+	shorter = history.Trim(shorter, room)
+	if last := shorter[len(shorter)-1]; last.Prompt && last.Blocks[0].Text != r.history[step].Blocks[0].Text {
+		r.notify("The message is too long for the model's context, so the model gets only its start and its end.")
+	}
+	r.replaceHistory("limit", summary, shorter)
 	return r.commit()
 }
 

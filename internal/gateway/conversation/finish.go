@@ -28,6 +28,7 @@ func (r *run) finish(end *outcome) error {
 		if err := r.commit(); err != nil {
 			return err
 		}
+		r.board.Clear(r.ID)
 		if err := r.service.deliver(r.alive, r.Owner, r.answer()); err != nil {
 			return err
 		}
