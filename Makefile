@@ -41,6 +41,8 @@ lint: ## Run every linter
 	golangci-lint run
 	go tool buf lint
 	go tool buf breaking --against .ci/api.binpb.gz
+	shellcheck -S warning .ci/run .ci/install .ci/install.d/*.sh deploy/*.sh
+	actionlint
 	GOOS=darwin GOARCH=arm64 go vet ./cmd/...
 	GOOS=windows go vet ./cmd/...
 

@@ -2490,10 +2490,10 @@ const file_toolyard_v1_tool_service_proto_rawDesc = "" +
 	"\vExecuteTool\x12\x1f.toolyard.v1.ExecuteToolRequest\x1a .toolyard.v1.ExecuteToolResponse\x12U\n" +
 	"\vExplainCall\x12\x1f.toolyard.v1.ExplainCallRequest\x1a .toolyard.v1.ExplainCallResponse\"\x03\x90\x02\x01\x12=\n" +
 	"\x04Turn\x12\x18.toolyard.v1.TurnRequest\x1a\x19.toolyard.v1.TurnResponse0\x01\x12E\n" +
-	"\x05Watch\x12\x19.toolyard.v1.WatchRequest\x1a\x1a.toolyard.v1.WatchResponse\"\x03\x90\x02\x010\x01\x12=\n" +
-	"\x04Work\x12\x18.toolyard.v1.WorkRequest\x1a\x19.toolyard.v1.WorkResponse0\x01\x12I\n" +
-	"\aRespond\x12\x1b.toolyard.v1.RespondRequest\x1a\x1c.toolyard.v1.RespondResponse\"\x03\x90\x02\x02\x12F\n" +
-	"\x06Cancel\x12\x1a.toolyard.v1.CancelRequest\x1a\x1b.toolyard.v1.CancelResponse\"\x03\x90\x02\x02\x12O\n" +
+	"\x05Watch\x12\x19.toolyard.v1.WatchRequest\x1a\x1a.toolyard.v1.WatchResponse\"\x03\x90\x02\x010\x01\x12B\n" +
+	"\x04Work\x12\x18.toolyard.v1.WorkRequest\x1a\x19.toolyard.v1.WorkResponse\"\x03\x90\x02\x020\x01\x12I\n" +
+	"\aRespond\x12\x1b.toolyard.v1.RespondRequest\x1a\x1c.toolyard.v1.RespondResponse\"\x03\x90\x02\x02\x12A\n" +
+	"\x06Cancel\x12\x1a.toolyard.v1.CancelRequest\x1a\x1b.toolyard.v1.CancelResponse\x12O\n" +
 	"\tListTools\x12\x1d.toolyard.v1.ListToolsRequest\x1a\x1e.toolyard.v1.ListToolsResponse\"\x03\x90\x02\x01\x12R\n" +
 	"\n" +
 	"ReadOutput\x12\x1e.toolyard.v1.ReadOutputRequest\x1a\x1f.toolyard.v1.ReadOutputResponse\"\x03\x90\x02\x01\x12V\n" +
