@@ -136,7 +136,7 @@ func (e *mcpEntry) program(to *MCPEndpoint, x *expander) (err error) {
 	if strings.TrimSpace(e.Command) == "" {
 		return errors.New(`the entry needs a "command" or a "url"`)
 	}
-	to.Command, to.Dir, to.Env = x.path(e.Command), x.path(e.Cwd), map[string]string{}
+	to.Command, to.Dir, to.Env = x.path(strings.TrimSpace(e.Command)), x.path(e.Cwd), map[string]string{}
 	for _, arg := range e.Args {
 		to.Args = append(to.Args, x.expand(string(arg), !isShell(to.Command)))
 	}

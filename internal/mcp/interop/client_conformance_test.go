@@ -16,11 +16,13 @@ import (
 
 	"github.com/toolyard/toolyard/internal/config"
 	"github.com/toolyard/toolyard/internal/mcp/client"
+	"github.com/toolyard/toolyard/internal/mcp/mcptest"
 	"github.com/toolyard/toolyard/internal/mcp/oauth"
 	"github.com/toolyard/toolyard/internal/tool"
 )
 
 func TestMain(m *testing.M) {
+	mcptest.Main()
 	if scenario := os.Getenv("MCP_CONFORMANCE_SCENARIO"); scenario != "" {
 		if err := actAsClient(scenario, os.Args[len(os.Args)-1]); err != nil {
 			fmt.Fprintln(os.Stderr, err)

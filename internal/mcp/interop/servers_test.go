@@ -7,7 +7,6 @@ import (
 	"net"
 	"os"
 	"os/exec"
-	"path/filepath"
 	"strings"
 	"testing"
 
@@ -134,10 +133,7 @@ func TestReferenceServers(t *testing.T) {
 }
 
 func TestTypeScriptClients(t *testing.T) {
-	toolyard := filepath.Join(t.TempDir(), "toolyard")
-	if out, err := exec.Command("go", "build", "-o", toolyard, "../../../cmd/toolyard").CombinedOutput(); err != nil {
-		t.Fatalf("%v: %s", err, out)
-	}
+	toolyard := build(t)
 	s := startReady(t, mcptest.Servers{"everything": {"command": "mcp-server-everything"}})
 	for generation, revision := range map[string]string{"sdk": "with sessions", "client": "2026-07-28"} {
 		for _, target := range [][]string{{"http://" + s.HTTPAddr + "/mcp"}, {toolyard, "mcp", "stdio", "--server", s.Addr}} {

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"path"
 	"reflect"
+	"runtime/debug"
 	"slices"
 	"strings"
 
@@ -16,6 +17,8 @@ import (
 	"github.com/toolyard/toolyard/internal/mcp/state"
 	"github.com/toolyard/toolyard/internal/tool"
 )
+
+const manyTools = 500
 
 // toolList is what a server last said that it has.
 type toolList struct {
@@ -51,6 +54,10 @@ func (s *server) relist(ctx context.Context, conn *client.Conn) error {
 	tools, warnings, err := conn.ListTools(ctx)
 	if err != nil {
 		return fmt.Errorf("list the tools: %w", cmp.Or(context.Cause(ctx), err))
+	}
+	if len(tools) > manyTools {
+		// Reading a long list takes several times its size, which an idle server would hold on to.
+		defer debug.FreeOSMemory()
 	}
 	list := &toolList{Endpoint: s.endpointHash(), Tools: tools, Warnings: warnings[:min(len(warnings), maxWarnings)], HasResources: conn.HasResources()}
 	s.mu.Lock()
