@@ -32,7 +32,8 @@ const (
 	MaxMessageBytes = 64 << 20
 
 	lastSessionRevision = "2025-11-25"
-	discoverWait        = 5 * time.Second
+	discoverWait        = 2 * time.Second
+	longestProbe        = time.Minute
 	relistenWait        = 2 * time.Second
 )
 
@@ -46,7 +47,7 @@ var errClosed = errors.New("the connection was closed")
 type Handshake int
 
 const (
-	// Probe offers the newest revision, and an older one if there is no prompt answer.
+	// Probe offers the newest revision, and an older one if that is refused or passed over.
 	Probe Handshake = iota
 	// Initialize offers only the revisions that have sessions.
 	Initialize
@@ -124,7 +125,7 @@ func (c *Conn) connect(ctx context.Context, endpoint config.MCPEndpoint) (err er
 	client := mcp.NewClient(&mcp.Implementation{Name: "toolyard", Version: telemetry.Version()}, &mcp.ClientOptions{
 		Logger: slog.New(slog.DiscardHandler),
 		Capabilities: &mcp.ClientCapabilities{
-			RootsV2:     &mcp.RootCapabilities{},
+			RootsV2:     &mcp.RootCapabilities{}, //nolint:staticcheck // servers in use today rely on roots
 			Elicitation: &mcp.ElicitationCapabilities{Form: &mcp.FormElicitationCapabilities{}, URL: &mcp.URLElicitationCapabilities{}},
 		},
 		ElicitationHandler:     c.elicit,
@@ -132,7 +133,7 @@ func (c *Conn) connect(ctx context.Context, endpoint config.MCPEndpoint) (err er
 	})
 	if root := c.opts.Root; root != "" {
 		path := "/" + strings.TrimPrefix(filepath.ToSlash(root), "/")
-		client.AddRoots(&mcp.Root{Name: filepath.Base(root), URI: (&url.URL{Scheme: "file", Path: path}).String()})
+		client.AddRoots(&mcp.Root{Name: filepath.Base(root), URI: (&url.URL{Scheme: "file", Path: path}).String()}) //nolint:staticcheck // servers in use today rely on roots
 	}
 	client.AddSendingMiddleware(c.adjust)
 	var options mcp.ClientSessionOptions
@@ -150,9 +151,7 @@ func (c *Conn) adjust(next mcp.MethodHandler) mcp.MethodHandler {
 	return func(ctx context.Context, method string, req mcp.Request) (mcp.Result, error) {
 		switch {
 		case method == "server/discover" && c.opts.Handshake == Probe:
-			var cancel context.CancelFunc
-			ctx, cancel = context.WithTimeout(ctx, discoverWait)
-			defer cancel()
+			return probe(ctx, next, method, req)
 		case method == "subscriptions/listen":
 			return c.keepListening(ctx, func() (mcp.Result, error) { return next(ctx, method, req) })
 		}
@@ -165,6 +164,19 @@ func (c *Conn) adjust(next mcp.MethodHandler) mcp.MethodHandler {
 		}
 		return result, err
 	}
+}
+
+// probe tells a server that ignores the request from one that is slow to start,
+// by whether it answers a later ping first.
+func probe(ctx context.Context, send mcp.MethodHandler, method string, req mcp.Request) (mcp.Result, error) {
+	ctx, giveUp := context.WithTimeout(ctx, longestProbe)
+	defer giveUp()
+	ping := &mcp.ClientRequest[*mcp.PingParams]{Session: req.GetSession().(*mcp.ClientSession), Params: &mcp.PingParams{}}
+	defer time.AfterFunc(discoverWait, func() {
+		_, _ = send(ctx, "ping", ping) // a refusal is an answer too
+		time.AfterFunc(discoverWait, giveUp)
+	}).Stop()
+	return send(ctx, method, req)
 }
 
 // keepListening opens the stream of changes again whenever it breaks.

@@ -10,6 +10,7 @@ import (
 	"fmt"
 	"os"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
@@ -37,9 +38,10 @@ type program struct {
 	// writing is a lock that can be waited for with a context.
 	writing chan struct{}
 	// exited is closed once exit says how the process ended.
-	exited chan struct{}
-	exit   error
-	stop   func()
+	exited   chan struct{}
+	exit     error
+	stop     func()
+	stopping atomic.Bool
 }
 
 func (c *Conn) startProgram(endpoint config.MCPEndpoint) (mcp.Transport, error) {
@@ -124,6 +126,9 @@ func messagesIn(line []byte) (messages []jsonrpc.Message) {
 
 // broken ends the connection, with the best account of why.
 func (p *program) broken(err error) error {
+	if p.stopping.Load() {
+		return errClosed // whoever stopped it has the reason
+	}
 	if errors.Is(err, bufio.ErrTooLong) {
 		err = fmt.Errorf("the server sent a message larger than the limit of %d MiB", MaxMessageBytes>>20)
 	} else if p.exits(exitWait) {
@@ -190,6 +195,7 @@ func (p *program) Close() error {
 }
 
 func (p *program) shutDown() {
+	p.stopping.Store(true)
 	closeFiles(p.stdin)
 	if !p.exits(exitWait) {
 		if p.process.Terminate(); !p.exits(exitWait) {

@@ -69,7 +69,9 @@ func (c *Conn) listPage(ctx context.Context, cursor string) (page toolPage, err 
 		}
 		return err
 	})
-	if isUnsupported(err) {
+	// A server that has only resources may refuse in any way.
+	offered := c.session.InitializeResult().Capabilities
+	if _, failure := refusal(err); isUnsupported(err) || err != nil && failure == nil && offered != nil && offered.Tools == nil {
 		return toolPage{}, nil
 	}
 	if err == nil {

@@ -27,7 +27,8 @@ import (
 )
 
 const (
-	// firstStateless is the first revision without sessions.
+	// These are the first revisions without batches, and without sessions.
+	firstUnbatched = "2025-06-18"
 	firstStateless = "2026-07-28"
 
 	instructions = "Many more tools are on offer than are listed. Before you conclude that something cannot be done, " +

@@ -87,6 +87,10 @@ func (d *Door) newHandler(stateless bool) *mcp.StreamableHTTPHandler {
 // with sessions and one for those without, and a request's headers say which it needs.
 func (d *Door) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	id := r.Header.Get(sessionIDHeader)
+	// The older revisions allow batches, whose first answer should not wait for the last.
+	if r.Method == http.MethodPost && r.Header.Get("Mcp-Protocol-Version") >= firstUnbatched {
+		w = &eventWriter{ResponseWriter: w}
+	}
 	switch {
 	case r.Header.Get("Mcp-Protocol-Version") >= firstStateless, id == "" && (r.Method != http.MethodPost || r.Header.Get("Mcp-Method") == "server/discover"):
 		d.stateless.ServeHTTP(w, r)

@@ -31,8 +31,10 @@ func TestFrontDoorConformance(t *testing.T) {
 		"input-required-result-multiple-input-requests": noModel, "input-required-result-capability-check": noModel,
 		"server-sse-polling":                      "resuming a broken stream is optional, and not offered",
 		"input-required-result-basic-elicitation": "it wants its question under a key of its own choosing; the request-state and multi-round scenarios cover the same flow",
-		// These two are checks within server-stateless, whose others must pass.
+		// These are single checks within caching and server-stateless, whose others must pass.
+		"PromptsListCachingHints": toolsOnly, "ResourcesListCachingHints": toolsOnly, "ResourcesTemplatesListCachingHints": toolsOnly,
 		"ServerRejectsUndeclaredCapability": needsNothing, "MissingCapabilityHttp400": needsNothing,
+
 		"tasks-*": "the tasks extension is not offered", "sep-2640-*": "the skills extension is not offered",
 	}, func(*testing.T) []string { return []string{"server", "--url", "http://" + s.HTTPAddr + "/mcp"} })
 }

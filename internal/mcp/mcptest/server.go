@@ -95,7 +95,7 @@ func (s Spec) call(ctx context.Context, req *mcp.CallToolRequest) (*mcp.CallTool
 	case "ask":
 		return input(ctx, req, &mcp.ElicitParams{Message: "Who are you?", RequestedSchema: json.RawMessage(Form)})
 	case "roots":
-		return input(ctx, req, &mcp.ListRootsParams{})
+		return input(ctx, req, &mcp.ListRootsParams{}) //nolint:staticcheck // servers in use today rely on roots
 	case "meta":
 		return text(req.Params.Meta, req.Extra), nil
 	case "env":
@@ -128,7 +128,7 @@ func input(ctx context.Context, req *mcp.CallToolRequest, question mcp.InputRequ
 	case isForm:
 		answer, err = req.Session.Elicit(ctx, form)
 	default:
-		answer, err = req.Session.ListRoots(ctx, nil)
+		answer, err = req.Session.ListRoots(ctx, nil) //nolint:staticcheck // servers in use today rely on roots
 	}
 	raw, _ := json.Marshal(answer)
 	return text(string(raw)), err

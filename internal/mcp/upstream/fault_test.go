@@ -70,12 +70,20 @@ func TestTimeout(t *testing.T) {
 	s.Expect(s.Exec("", "mcp__s__wait", "{}"), apptest.Failed, "timed out after 200ms")
 }
 
-func TestServerThatDiesOfTheNewestHandshakeGetsAnOlderOne(t *testing.T) {
+func TestAwkwardHandshakes(t *testing.T) {
 	t.Parallel()
-	script := `read -r first; case "$first" in *discover*) exit 1;; esac; { printf '%s\n' "$first"; cat; } | "$@"`
-	s := start(t, mcptest.Servers{"s": {"command": "sh", "args": append([]string{"-c", script, "sh"}, mcptest.Spec{}.Command()...)}})
-	awaitState(t, s, "s", ready)
-	s.Expect(s.Exec("", "mcp__s__echo", "{}"), apptest.OK)
+	for name, script := range map[string]string{
+		"dies of the newest": `read -r first; case "$first" in *discover*) exit 1;; esac; { printf '%s\n' "$first"; cat; } | "$@"`,
+		"ignores the newest": `read -r first; exec "$@"`,
+		"is slow to start":   `read -r first; read -r second; { printf '%s\n' "$first" "$second"; cat; } | "$@"`,
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			s := start(t, mcptest.Servers{"s": {"command": "sh", "args": append([]string{"-c", script, "sh"}, mcptest.Spec{}.Command()...)}})
+			awaitState(t, s, "s", ready)
+			s.Expect(s.Exec("", "mcp__s__echo", "{}"), apptest.OK)
+		})
+	}
 }
 
 func TestLostSessionIsStartedAgainAndTheCallSentOnce(t *testing.T) {
