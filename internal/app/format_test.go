@@ -47,6 +47,8 @@ func writeFixture(t *testing.T, save func(*apptest.Server), options ...apptest.O
 
 func checkFixture(t *testing.T, options ...apptest.Option) {
 	g := newGate()
+	// A file in the workspace makes it pass for the original, restored.
+	defer os.Remove(must(os.MkdirTemp("/tmp", "toolyard"))(t))
 	s := fixtureServer(t, g, options...)
 	items := s.Play(fixtureTurn, nil)
 	s.Expect(items.Result("cut"), interrupted, "may have taken effect")

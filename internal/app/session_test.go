@@ -3,6 +3,7 @@ package app_test
 import (
 	"fmt"
 	"os"
+	"runtime"
 	"slices"
 	"strings"
 	"testing"
@@ -52,9 +53,17 @@ func TestSessionOnlyNarrows(t *testing.T) {
 func TestLostWorkspaceIsNotMadeAnew(t *testing.T) {
 	s := apptest.Start(t, bypass)
 	session := newSession(t, s, &pb.CreateSessionRequest{Workspace: "job"})
-	must(0, os.Remove(session.GetWorkspace()))(t)
-	_, err := rest(s.Turn(t.Context(), turnOf(session.GetSessionId(), call("", "Write", writeFile))))
-	equal(t, rpc.Reason(err), "WORKSPACE_GONE")
+	must(0, os.Rename(session.GetWorkspace(), s.Path("elsewhere")))(t)
+	write := func() error {
+		return errOf(rest(s.Turn(t.Context(), turnOf(session.GetSessionId(), call("", "Write", writeFile)))))
+	}
+	equal(t, rpc.Reason(write()), "WORKSPACE_GONE")
+	if runtime.GOOS == "linux" {
+		must(0, os.Mkdir(session.GetWorkspace(), 0o755))(t)
+		equal(t, rpc.Reason(write()), "WORKSPACE_GONE")
+	}
+	apptest.WriteFile(t, session.GetWorkspace()+"/restored", "")
+	equal(t, write(), nil)
 }
 
 func TestIdleSessionsAreRemoved(t *testing.T) {

@@ -10,7 +10,7 @@ import (
 
 // A definition that was not asked for gets less of the model's context than one that was.
 const (
-	briefDefinition = 6 << 10
+	briefDefinition = 4 << 10
 	fullDefinition  = 64 << 10
 )
 

@@ -49,6 +49,7 @@ func (m *Manager) create(ctx context.Context, caller Caller, id string, spec Spe
 	if r.Settings.Workspace, err = m.workspace(caller.Name, parent, spec.Workspace); err != nil {
 		return nil, err
 	}
+	r.Settings.Folder = folderID(r.Settings.Workspace)
 	if parent != nil && r.Settings.Workspace == parent.Settings.Workspace {
 		r.Settings.Dir = cmp.Or(spec.Dir, parent.Settings.Dir)
 	}

@@ -30,6 +30,8 @@ type Record struct {
 // JSON is a stored format.
 type Settings struct {
 	Workspace string `json:"workspace"`
+	// Folder identifies the workspace's folder, where the system can.
+	Folder string `json:"folder,omitempty"`
 	// Dir is the working directory; empty for the workspace.
 	Dir string `json:"dir,omitempty"`
 	// Mode is empty for the operator's or the parent's.

@@ -2,9 +2,6 @@ package session
 
 import (
 	"cmp"
-	"errors"
-	"io/fs"
-	"os"
 
 	"github.com/toolyard/toolyard/internal/catalog"
 	"github.com/toolyard/toolyard/internal/permission"
@@ -85,18 +82,4 @@ func (s *Session) ForCall() tool.Session {
 		Key: s.Key, Workspace: s.Settings.Workspace, Dir: cmp.Or(s.Settings.Dir, s.Settings.Workspace),
 		Mode: s.Mode, Env: s.Settings.Env, AgentType: s.Settings.AgentType,
 	}
-}
-
-// CheckWorkspace makes sure that there is a folder to work in. A stored
-// session's is never made anew: its files would be missing without a word.
-func (s *Session) CheckWorkspace() error {
-	_, err := os.Stat(s.Settings.Workspace)
-	if !errors.Is(err, fs.ErrNotExist) {
-		return nil
-	}
-	if !s.Stored() && s.Owner != "" && os.Mkdir(s.Settings.Workspace, 0o700) == nil {
-		return nil
-	}
-	return Refuse(ErrWorkspaceGone, "the workspace %s is gone from this server: restore it, "+
-		"route the session to the replica that has it (toolyard-session header), or start a new session", s.Settings.Workspace)
 }

@@ -3,10 +3,43 @@ package session
 import (
 	"crypto/sha256"
 	"encoding/hex"
+	"errors"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"strings"
 )
+
+// CheckWorkspace makes sure that there is a folder to work in. A stored session
+// gets neither a new one nor an empty one that has taken its place, as on a pod
+// with a fresh volume: its files would be missing without a word.
+func (s *Session) CheckWorkspace() error {
+	path := s.Settings.Workspace
+	if s.Settings.Folder != "" && folderID(path) == s.Settings.Folder {
+		return nil
+	}
+	_, err := os.Stat(path)
+	switch missing := errors.Is(err, fs.ErrNotExist); {
+	case !missing && (s.Settings.Folder == "" || !isEmpty(path)):
+		return nil
+	case !s.Stored() && s.Owner != "":
+		if err := os.Mkdir(path, 0o700); err == nil || errors.Is(err, fs.ErrExist) {
+			return nil
+		}
+	}
+	return Refuse(ErrWorkspaceGone, "the workspace %s is gone from this server: restore it, "+
+		"route the session to the replica that has it (toolyard-session header), or start a new session", path)
+}
+
+func isEmpty(path string) bool {
+	dir, err := os.Open(path)
+	if err != nil {
+		return false
+	}
+	defer dir.Close()
+	names, _ := dir.Readdirnames(2)
+	return len(names) == 0 || len(names) == 1 && names[0] == "lost+found"
+}
 
 // home returns the folder that an identity's sessions live in. The name is
 // readable, and its hash keeps "a/b" from "a_b" and "Ann" from "ann".
