@@ -1,0 +1,171 @@
+package transcript
+
+import (
+	"cmp"
+	"fmt"
+	"strings"
+	"time"
+
+	pb "github.com/toolyard/toolyard/gen/toolyard/v1"
+)
+
+// Kind says how a card is drawn.
+type Kind string
+
+// The kinds of card.
+const (
+	User      Kind = "user"
+	Assistant Kind = "assistant"
+	Thinking  Kind = "thinking"
+	Tool      Kind = "tool"
+	Skill     Kind = "skill"
+	Todo      Kind = "todo"
+	Request   Kind = "request"
+	Brief     Kind = "brief"
+	Notice    Kind = "notice"
+	Error     Kind = "error"
+)
+
+// State says how far a card has got.
+type State string
+
+// The states of a card. One that has no life of its own, such as a notice, is Done.
+const (
+	// Queued is a message that waits for its run.
+	Queued State = "queued"
+	// Running is a call without a result, or text that is still being written.
+	Running State = "running"
+	// Waiting is an open request, or the call that waits for its answer.
+	Waiting State = "waiting"
+	Done    State = "done"
+	Failed  State = "error"
+	// Denied is a refused call, or an approval that was not given.
+	Denied State = "denied"
+	// Cancelled is a stopped call, or a withdrawn request.
+	Cancelled State = "cancelled"
+	// Interrupted is a call cut off by a crash, or text cut off by a cancel.
+	Interrupted State = "interrupted"
+)
+
+// Card is one piece of a conversation. Its strings come from models and tools,
+// and are not safe as markup or terminal codes.
+type Card struct {
+	// ID is the same live and from history, and a draft keeps it once it is whole.
+	ID    string
+	Kind  Kind
+	State State
+	// Revision grows with each change to the card or to one nested in it.
+	Revision int
+	// Time is zero for a draft.
+	Time time.Time
+
+	// Text is Markdown on Assistant, Thinking and Brief cards, and plain on User, Notice and Error cards.
+	Text string
+	// Message is set on a User card.
+	Message *pb.UserMessage
+	// Call is set on Tool and Skill cards.
+	Call *Call
+	// Todos is set on a Todo card.
+	Todos []*pb.Todo
+	// Request is an approval, a question or an elicitation. Resolved is nil while it is open.
+	Request  *pb.Request
+	Resolved *pb.RequestResolved
+
+	// Children are the cards of the sub-agent that works for this call.
+	Parent   *Card
+	Children []*Card
+}
+
+// Call is what is known of a tool's or a skill's call.
+type Call struct {
+	ID, Name, Label, Summary, InputJSON string
+	// Output is the last [MaxLiveOutput] bytes of live output. The result replaces it.
+	Output string
+	// Step, Detail and Percent are the latest progress. Percent is negative when unknown.
+	Step, Detail string
+	Percent      float64
+	// Result is nil until the call ends. It has the diff and the token usage.
+	Result *pb.ToolResult
+}
+
+// Text joins the text parts of the result.
+func (c *Call) Text() string {
+	var parts []string
+	for _, content := range c.Result.GetContent() {
+		if text := content.GetText(); text != "" {
+			parts = append(parts, text)
+		}
+	}
+	return strings.Join(parts, "\n")
+}
+
+// Images returns the images of the result.
+func (c *Call) Images() []*pb.Image {
+	var images []*pb.Image
+	for _, content := range c.Result.GetContent() {
+		if image := content.GetImage(); image != nil {
+			images = append(images, image)
+		}
+	}
+	return images
+}
+
+// Root returns the top-level card that holds this one, which may be itself.
+func (c *Card) Root() *Card {
+	for c.Parent != nil {
+		c = c.Parent
+	}
+	return c
+}
+
+// Outcome says in a few words how a request was closed, or "" while it is open.
+func (c *Card) Outcome() string {
+	switch approval, question := c.Resolved.GetApproval(), c.Resolved.GetQuestion(); {
+	case c.Resolved == nil:
+		return ""
+	case c.State == Cancelled:
+		return "Withdrawn"
+	case approval.GetAllow() && approval.Remember:
+		return "Allowed and remembered"
+	case approval.GetAllow():
+		return "Allowed"
+	case approval.GetReason() != "":
+		return "Denied: " + approval.Reason
+	case approval != nil:
+		return "Denied"
+	case c.Request.GetQuestion() != nil && len(question.GetAnswers()) == 0:
+		return "Declined"
+	}
+	return "Answered"
+}
+
+// TodoText is how an item reads in its present state.
+func TodoText(todo *pb.Todo) string {
+	if todo.Status == pb.TodoStatus_TODO_STATUS_IN_PROGRESS {
+		return cmp.Or(todo.ActiveForm, todo.Content)
+	}
+	return todo.Content
+}
+
+// Tokens describes usage, as in "12.3k in (11.0k cached) · 450 out". It is "" for none.
+func Tokens(usage *pb.TokenUsage) string {
+	input := usage.GetInputTokens() + usage.GetCacheReadTokens() + usage.GetCacheWriteTokens()
+	if input+usage.GetOutputTokens() == 0 {
+		return ""
+	}
+	cached := ""
+	if usage.CacheReadTokens > 0 {
+		cached = " (" + count(usage.CacheReadTokens) + " cached)"
+	}
+	return count(input) + " in" + cached + " · " + count(usage.OutputTokens) + " out"
+}
+
+func count(n int64) string {
+	switch {
+	case n >= 1e6:
+		return fmt.Sprintf("%.1fM", float64(n)/1e6)
+	case n >= 1e3:
+		return fmt.Sprintf("%.1fk", float64(n)/1e3)
+	}
+	return fmt.Sprint(n)
+}

@@ -1,0 +1,122 @@
+package transcript
+
+import (
+	"cmp"
+	"fmt"
+	"strconv"
+	"strings"
+
+	pb "github.com/toolyard/toolyard/gen/toolyard/v1"
+)
+
+// draft is a card whose text is still being written.
+type draft struct {
+	card *Card
+	text strings.Builder
+}
+
+func (t *Transcript) entry(entry *pb.Entry) {
+	switch kind := entry.Kind.(type) {
+	case *pb.Entry_UserMessage:
+		card := t.newCard(entry, User)
+		card.State, card.Text, card.Message = Queued, kind.UserMessage.GetText(), kind.UserMessage
+		t.runs[entry.MessageId] = card
+		t.place(card)
+		if entry.ParentCallId == "" {
+			t.recommendation = nil
+		}
+	case *pb.Entry_RunStarted:
+		t.dequeue(entry)
+	case *pb.Entry_Text:
+		t.text(entry, Assistant, kind.Text)
+	case *pb.Entry_Thinking:
+		t.text(entry, Thinking, kind.Thinking)
+	case *pb.Entry_Event:
+		t.event(entry, kind.Event)
+	case *pb.Entry_Usage:
+		t.spend(entry, kind.Usage)
+	case *pb.Entry_Compaction:
+		t.say(entry, Notice, fmt.Sprintf("The context was compacted from about %s to %s tokens.", count(kind.Compaction.TokensBefore), count(kind.Compaction.TokensAfter)))
+	case *pb.Entry_RunEnded:
+		t.endRun(entry, kind.RunEnded)
+	}
+}
+
+func (t *Transcript) newCard(entry *pb.Entry, kind Kind) *Card {
+	return &Card{ID: "e" + strconv.FormatInt(entry.Sequence, 10), Kind: kind, State: Done, Time: entry.Time.AsTime(), Parent: t.calls[entry.ParentCallId]}
+}
+
+func (t *Transcript) say(entry *pb.Entry, kind Kind, text string) {
+	card := t.newCard(entry, kind)
+	card.Text = text
+	t.place(card)
+}
+
+func (t *Transcript) dequeue(entry *pb.Entry) {
+	if card := t.runs[entry.MessageId]; card != nil && card.State == Queued {
+		card.State = Done
+		t.place(card)
+	}
+}
+
+func (t *Transcript) endRun(entry *pb.Entry, ended *pb.RunEnded) {
+	t.dequeue(entry)
+	delete(t.runs, entry.MessageId)
+	switch ended.Status {
+	case pb.RunStatus_RUN_STATUS_COMPLETED:
+	case pb.RunStatus_RUN_STATUS_CANCELLED, pb.RunStatus_RUN_STATUS_STOPPED:
+		t.say(entry, Notice, cmp.Or(ended.Error, "Stopped."))
+	default:
+		t.say(entry, Error, cmp.Or(ended.Error, "The run did not complete."))
+	}
+}
+
+func (t *Transcript) text(entry *pb.Entry, kind Kind, text *pb.ModelText) {
+	if strings.TrimSpace(text.Text) == "" {
+		t.discard(text.DraftId)
+		return
+	}
+	card := t.newCard(entry, kind)
+	if open := t.drafts[text.DraftId]; open != nil {
+		delete(t.drafts, text.DraftId)
+		open.card.Kind, open.card.State, open.card.Time = kind, Done, card.Time
+		card = open.card
+	} else if id := draftCardID(text.DraftId); text.DraftId != "" && t.byID[id] == nil {
+		card.ID = id
+	}
+	if card.Text = text.Text; text.Interrupted {
+		card.State = Interrupted
+	}
+	t.place(card)
+}
+
+func draftCardID(id string) string { return "d" + id }
+
+func (t *Transcript) draft(piece *pb.Draft) {
+	open, id := t.drafts[piece.DraftId], draftCardID(piece.DraftId)
+	switch {
+	case piece.Discarded:
+		t.discard(piece.DraftId)
+		return
+	case open != nil:
+		t.touch(open.card)
+	case t.byID[id] != nil:
+		return // its entry has come already
+	default:
+		open = &draft{card: &Card{ID: id, Kind: Assistant, State: Running, Parent: t.calls[piece.ParentCallId]}}
+		if piece.Thinking {
+			open.card.Kind = Thinking
+		}
+		t.drafts[piece.DraftId] = open
+		t.place(open.card)
+	}
+	open.text.WriteString(piece.Text)
+	open.card.Text = open.text.String()
+}
+
+func (t *Transcript) discard(id string) {
+	if open := t.drafts[id]; open != nil {
+		delete(t.drafts, id)
+		t.remove(open.card)
+	}
+}

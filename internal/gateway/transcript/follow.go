@@ -1,0 +1,65 @@
+package transcript
+
+import (
+	"context"
+	"errors"
+	"io"
+	"time"
+
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+
+	pb "github.com/toolyard/toolyard/gen/toolyard/v1"
+)
+
+const firstRetry, longestRetry = 100 * time.Millisecond, 3 * time.Second
+
+// Update is one piece of news of a conversation. One field is set.
+type Update struct {
+	Entry *pb.Entry
+	Draft *pb.Draft
+	// Live says that the replay is over. It comes once for each connection.
+	Live bool
+	// Lost says why the connection broke. Another is being made, and drafts start over.
+	Lost error
+}
+
+// Follow hands over a conversation's entries after a number, and its drafts,
+// reconnecting when the stream breaks. It returns when ctx ends or the gateway
+// refuses, as it does with NOT_FOUND once the conversation is deleted.
+func Follow(ctx context.Context, chat pb.ChatServiceClient, conversation string, after int64, handle func(Update)) error {
+	for wait := firstRetry; ; wait = min(2*wait, longestRetry) {
+		stream, err := chat.FollowConversation(ctx, &pb.FollowConversationRequest{ConversationId: conversation, AfterSequence: after})
+		for live := false; err == nil; {
+			var item *pb.FollowConversationResponse
+			item, err = stream.Recv()
+			switch {
+			case item.GetEntry() != nil:
+				after = item.GetEntry().Sequence
+				handle(Update{Entry: item.GetEntry()})
+			case item.GetDraft() != nil:
+				handle(Update{Draft: item.GetDraft()})
+			case item.GetHeartbeat() != nil && !live:
+				live, wait = true, firstRetry
+				handle(Update{Live: true})
+			}
+		}
+		if ctx.Err() != nil {
+			return ctx.Err()
+		} else if !passing(err) {
+			return err
+		}
+		handle(Update{Lost: err})
+		select {
+		case <-time.After(wait):
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
+}
+
+// passing counts INTERNAL, which is how a proxy's reset of a stream arrives.
+func passing(err error) bool {
+	code := status.Code(err)
+	return errors.Is(err, io.EOF) || code == codes.Unavailable || code == codes.ResourceExhausted || code == codes.Internal
+}
