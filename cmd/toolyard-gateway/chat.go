@@ -13,6 +13,7 @@ import (
 	"google.golang.org/grpc/status"
 
 	pb "github.com/toolyard/toolyard/gen/toolyard/v1"
+	"github.com/toolyard/toolyard/internal/command"
 	"github.com/toolyard/toolyard/internal/rpc"
 )
 
@@ -71,9 +72,9 @@ func exitOf(end *pb.RunEnded) error {
 	}
 	fmt.Fprintln(os.Stderr, "toolyard-gateway:", printable(end.Error))
 	if end.Status == pb.RunStatus_RUN_STATUS_BLOCKED || end.Status == pb.RunStatus_RUN_STATUS_REFUSED {
-		return exitCode(exitDenied)
+		return command.Denied
 	}
-	return exitCode(exitFailed)
+	return command.Failed
 }
 
 // printable keeps a model's text from steering the terminal.

@@ -11,6 +11,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	pb "github.com/toolyard/toolyard/gen/toolyard/v1"
+	"github.com/toolyard/toolyard/internal/command"
 	"github.com/toolyard/toolyard/internal/rpc"
 )
 
@@ -50,17 +51,17 @@ func printable(text string) string {
 }
 
 // explain turns an error into words for a person, and an exit code.
-func explain(err error) (string, int) {
+func explain(err error) (string, command.Exit) {
 	s, isRPC := status.FromError(err)
 	switch {
 	case !isRPC:
-		return err.Error(), exitFailed
+		return err.Error(), command.Failed
 	case s.Code() == codes.Unavailable && rpc.Reason(err) == "":
-		return "cannot reach the server; start one with `toolyard serve`, or name it with --server\n  " + s.Message(), exitUnreachable
+		return "cannot reach the server; start one with `toolyard serve`, or name it with --server\n  " + s.Message(), command.Unreachable
 	case s.Code() == codes.Unavailable:
-		return s.Message(), exitUnreachable
+		return s.Message(), command.Unreachable
 	case s.Code() == codes.Unauthenticated:
-		return s.Message() + "; give a token with --token-file or TOOLYARD_TOKEN", exitFailed
+		return s.Message() + "; give a token with --token-file or TOOLYARD_TOKEN", command.Failed
 	}
-	return s.Message(), exitFailed
+	return s.Message(), command.Failed
 }

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	pb "github.com/toolyard/toolyard/gen/toolyard/v1"
+	"github.com/toolyard/toolyard/internal/command"
 )
 
 type doctorCmd struct {
@@ -33,7 +34,7 @@ func (c *doctorCmd) Run(ctx context.Context) error {
 	}
 	for _, finding := range findings {
 		if err == nil && !finding.GetOk() {
-			return exitCode(exitFailed)
+			return command.Failed
 		}
 	}
 	return err

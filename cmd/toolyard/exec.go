@@ -12,6 +12,7 @@ import (
 	"github.com/mattn/go-isatty"
 
 	pb "github.com/toolyard/toolyard/gen/toolyard/v1"
+	"github.com/toolyard/toolyard/internal/command"
 	"github.com/toolyard/toolyard/internal/config"
 )
 
@@ -38,7 +39,7 @@ func (c *execCmd) Run(ctx context.Context) error {
 	input, err := c.inputJSON()
 	if err != nil {
 		fmt.Fprintln(os.Stderr, "toolyard:", err)
-		return exitCode(exitUsage)
+		return command.Usage
 	}
 	client, err := c.connect()
 	if err != nil {
@@ -62,9 +63,9 @@ func (c *execCmd) Run(ctx context.Context) error {
 	case pb.ResultStatus_RESULT_STATUS_OK:
 		return nil
 	case pb.ResultStatus_RESULT_STATUS_DENIED:
-		return exitCode(exitDenied)
+		return command.Denied
 	}
-	return exitCode(exitFailed)
+	return command.Failed
 }
 
 // inputJSON sends each pair's value as a string, which the server decodes where the schema wants another type.

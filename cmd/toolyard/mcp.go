@@ -13,6 +13,7 @@ import (
 	"github.com/mattn/go-isatty"
 
 	pb "github.com/toolyard/toolyard/gen/toolyard/v1"
+	"github.com/toolyard/toolyard/internal/command"
 	"github.com/toolyard/toolyard/internal/rpc"
 )
 
@@ -118,7 +119,7 @@ func (c *mcpApproveCmd) confirm(ctx context.Context, answers *bufio.Reader) (boo
 	}()
 	select {
 	case <-ctx.Done():
-		return false, exitCode(exitFailed)
+		return false, command.Failed
 	case line := <-typed:
 		if line == "" && !isatty.IsTerminal(os.Stdin.Fd()) {
 			return false, errors.New("nobody answered, so the tool is still held back; add --yes to accept it")

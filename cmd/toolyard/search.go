@@ -8,6 +8,7 @@ import (
 	"text/tabwriter"
 
 	pb "github.com/toolyard/toolyard/gen/toolyard/v1"
+	"github.com/toolyard/toolyard/internal/command"
 	"github.com/toolyard/toolyard/internal/excerpt"
 )
 
@@ -40,7 +41,7 @@ func (c *searchCmd) Run(ctx context.Context) error {
 		err = printMatches(found)
 	}
 	if err == nil && len(found.GetTools()) == 0 {
-		return exitCode(exitFailed)
+		return command.Failed
 	}
 	return err
 }
