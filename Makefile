@@ -41,8 +41,10 @@ lint: ## Run every linter
 	golangci-lint run
 	go tool buf lint
 	go tool buf breaking --against .ci/api.binpb.gz
-	shellcheck -S warning .ci/run .ci/install .ci/install.d/*.sh deploy/*.sh
+	shellcheck -S warning .ci/run .ci/install .ci/install.d/*.sh deploy/*.sh examples/*/*.sh
 	actionlint
+	cd examples/python && sh setup.sh && .venv/bin/ruff check . && .venv/bin/ruff format --check . && .venv/bin/mypy agent.py
+	npm run --silent --prefix examples/typescript check
 	GOOS=darwin GOARCH=arm64 go vet ./cmd/...
 	GOOS=windows go vet ./cmd/...
 

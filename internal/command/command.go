@@ -70,6 +70,10 @@ func (p Program) Run(grammar any) int {
 	if code, ok := errors.AsType[Exit](err); ok || err == nil {
 		return int(code)
 	}
+	// Kong joins the command's error to nothing, which would garble a status's message.
+	if joined, ok := err.(interface{ Unwrap() []error }); ok && len(joined.Unwrap()) == 1 {
+		err = joined.Unwrap()[0]
+	}
 	text, code := p.Explain(err)
 	fmt.Fprintf(os.Stderr, "%s: %s\n", p.Name, text)
 	return int(code)
