@@ -59,7 +59,7 @@ func TestFlagsBeatVariablesWhichBeatTheFile(t *testing.T) {
 func TestBrokenFileNamesLineAndCause(t *testing.T) {
 	for yaml, want := range map[string]string{
 		"mode: a\nsetings: b":              `c.yaml:2: unknown key "setings"; did you mean "settings"?`,
-		"search:\n  modl: b":              `c.yaml:2: unknown key "modl"; did you mean "search_model"?`,
+		"search:\n  modl: b":               `c.yaml:2: unknown key "modl"; did you mean "search_model"?`,
 		"\ngrace: soon":                    `c.yaml:2: grace: expected duration`,
 		"mode: a\nmode: b":                 `c.yaml:2: mode is set twice`,
 		"mode: [a]":                        `c.yaml:1: mode takes one value`,

@@ -1,0 +1,101 @@
+package terminal
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	tea "charm.land/bubbletea/v2"
+	"github.com/charmbracelet/x/ansi"
+
+	"github.com/toolyard/toolyard/internal/gateway/transcript"
+)
+
+func (m *model) View() tea.View {
+	above := slices.Concat(m.dialogLines(), m.recommendationLines(), m.noteLines(), []string{faint(strings.Repeat("─", m.painter.width))})
+	footer := slices.Concat(above, strings.Split(m.field().View(), "\n"), []string{m.statusLine()})
+	cut := max(len(footer)-m.height, 0)
+	cards := m.cardLines(max(m.height-len(footer), 0))
+	view := tea.NewView(strings.Join(append(cards, footer[cut:]...), "\n"))
+	view.AltScreen, view.WindowTitle = true, "Toolyard"
+	if view.Cursor = m.field().Cursor(); view.Cursor != nil {
+		view.Cursor.Y += len(cards) + len(above) - cut
+	}
+	return view
+}
+
+// cardLines fills the rows from the last card upwards, so a frame costs the same however long the history is.
+func (m *model) cardLines(rows int) []string {
+	var blocks [][]string
+	count := 0
+	for _, card := range slices.Backward(m.transcript.Cards()) {
+		if count >= rows+m.scroll {
+			break
+		}
+		lines := m.painter.lines(card)
+		blocks, count = append(blocks, lines), count+len(lines)
+	}
+	slices.Reverse(blocks)
+	m.scroll = min(m.scroll, max(count-rows, 0))
+	lines := slices.Concat(blocks...)[max(count-m.scroll-rows, 0) : count-m.scroll]
+	return append(lines, make([]string, rows-len(lines))...)
+}
+
+func (m *model) dialogLines() []string {
+	if m.dialog == nil || len(m.dialog.steps) == 0 {
+		return nil
+	}
+	width, current := m.painter.width, m.dialog.steps[0]
+	lines := wrap(current.question, width, attention)
+	for i, option := range current.options {
+		lines = append(lines, hang(fmt.Sprintf("  %d ", i+1), wrap(option, width-4, plain))...)
+	}
+	if current.hint != "" {
+		lines = append(lines, hang("    ", wrap(current.hint, width-4, faint))...)
+	}
+	return lines
+}
+
+func (m *model) recommendationLines() []string {
+	r := m.recommendation()
+	if r == nil {
+		return nil
+	}
+	lines := []string{accent(transcript.RecommendationTitle) + faint("  Tab to choose")}
+	for i, row := range append(slices.Clone(r.Rows), transcript.Row{Text: "Dismiss"}) {
+		marker, style := "  ", plain
+		if i == m.highlight {
+			marker, style = accent("› "), accent
+		}
+		lines = append(lines, hang(marker, wrap(row.Text, m.painter.width-2, style))...)
+	}
+	return lines
+}
+
+func (m *model) noteLines() (lines []string) {
+	if len(m.chosen) > 0 {
+		lines = wrap("With your next message: "+strings.Join(m.chosen, ", "), m.painter.width, accent)
+	}
+	if m.problem != "" {
+		lines = append(lines, wrap(m.problem, m.painter.width, bad)...)
+	}
+	return lines
+}
+
+func (m *model) statusLine() string {
+	state := "Enter sends · Ctrl+J new line"
+	switch {
+	case m.disconnected:
+		state = "Reconnecting…"
+	case m.scroll > 0:
+		state = "Scrolled up · PgDn returns"
+	case m.dialog != nil:
+		state = "Type a choice, then Enter · Esc cancels"
+	case m.transcript.Busy() || m.sending:
+		state = "Working… Esc cancels"
+	}
+	usage := m.transcript.Usage()
+	parts := []string{state, "Ctrl+O unfolds", printable(cmp.Or(usage.Model, m.name)), transcript.Tokens(usage.Total)}
+	return faint(ansi.Truncate(strings.Join(slices.DeleteFunc(parts, func(part string) bool { return part == "" }), " · "), m.painter.width, "…"))
+}
