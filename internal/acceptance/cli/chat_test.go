@@ -138,7 +138,7 @@ func TestTerminalRecommendsAndCancels(t *testing.T) {
 	s.press("\x1b").shows("Enter sends")
 	close(pieces)
 	s.press("\r").shows("Fine.")
-	if sent := model.Requests()[1].Prompt(); !strings.Contains(sent[strings.LastIndex(sent, "go 1"):], "CronCreate") {
+	if sent := string(model.Requests()[1].Body); !strings.Contains(sent[strings.LastIndex(sent, "go 1"):], "CronCreate") {
 		t.Errorf("the chosen tool is not in %q", sent)
 	}
 	metrics, err := http.Get("http://" + gateway.HTTPAddr + "/metrics")
