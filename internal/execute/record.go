@@ -3,6 +3,7 @@ package execute
 import (
 	"context"
 	"errors"
+	"sync"
 
 	"go.opentelemetry.io/otel/attribute"
 	"go.opentelemetry.io/otel/codes"
@@ -19,6 +20,18 @@ const maxTracedContent = 16 << 10
 type instruments struct {
 	durations metric.Float64Histogram
 	decisions metric.Int64Counter
+	// labels maps a [series] to its option, which is slow to build.
+	labels *sync.Map
+}
+
+type series struct{ family, key, value string }
+
+func (i instruments) label(s series) metric.MeasurementOption {
+	option, ok := i.labels.Load(s)
+	if !ok {
+		option, _ = i.labels.LoadOrStore(s, metric.WithAttributes(attribute.String("tool", s.family), attribute.String(s.key, s.value)))
+	}
+	return option.(metric.MeasurementOption)
 }
 
 func newInstruments(meter metric.Meter) (instruments, error) {
@@ -26,7 +39,7 @@ func newInstruments(meter metric.Meter) (instruments, error) {
 		metric.WithDescription("Tool calls, by tool and status."),
 		metric.WithExplicitBucketBoundaries(.001, .005, .025, .1, .5, 2, 10, 60, 600))
 	decisions, err2 := meter.Int64Counter("toolyard.decisions", metric.WithDescription("Calls that were allowed or denied, by tool."))
-	return instruments{durations, decisions}, errors.Join(err1, err2)
+	return instruments{durations, decisions, &sync.Map{}}, errors.Join(err1, err2)
 }
 
 // family names the tool with one of a bounded set of names, for metrics.
@@ -74,10 +87,10 @@ func (c *call) record(ctx context.Context, span trace.Span) {
 	span.End()
 
 	if c.durations.Enabled(ctx) {
-		family := attribute.String("tool", c.family())
-		c.durations.Record(ctx, c.Duration.Seconds(), metric.WithAttributes(family, attribute.String("status", status)))
+		family := c.family()
+		c.durations.Record(ctx, c.Duration.Seconds(), c.label(series{family, "status", status}))
 		if c.decision.Verdict != tool.Undecided {
-			c.decisions.Add(ctx, 1, metric.WithAttributes(family, attribute.String("decision", verdict)))
+			c.decisions.Add(ctx, 1, c.label(series{family, "decision", verdict}))
 		}
 	}
 	c.Audit.Write(ctx, audit.Record{

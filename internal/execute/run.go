@@ -21,40 +21,52 @@ const (
 
 var errTimeout = errors.New("it ran out of time")
 
-// execute is step 6. The tool has a goroutine of its own, so that one that
-// ignores its context cannot keep the call from ending.
+// execute is step 6.
 func (c *call) execute(ctx context.Context) tool.Result {
 	timeout := cmp.Or(c.entry.Spec.Timeout, DefaultTimeout)
 	ctx, cancel := context.WithTimeoutCause(ctx, timeout, errTimeout)
 	defer cancel()
-	request := tool.Call{ID: c.ID, Input: c.Input, Session: c.Session.ForCall(), State: c.State, Bounds: c.decision.Bounds, Client: c.Client, Run: c.nested}
-	done := make(chan tool.Result, 1)
-	go func() {
-		var result tool.Result
-		defer func() { done <- result }()
-		defer c.contain(ctx, &result)
-		result, err := c.entry.Tool.Execute(ctx, request)
-		switch {
-		case err != nil && ctx.Err() != nil:
-			result = tool.Result{Status: tool.Failed}
-		case err != nil:
-			result = tool.Failf("%v", err)
-		}
-	}()
-
-	result := tool.Result{Status: tool.Failed}
-	select {
-	case result = <-done:
-	case <-ctx.Done():
-		select {
-		case result = <-done:
-		case <-time.After(windDown):
-		}
+	run := c.invoke
+	if c.Session.Stored() {
+		run = c.invokeApart
 	}
+	result := run(ctx)
 	if ctx.Err() == nil || result.Status == tool.OK {
 		return result
 	}
 	return c.stopped(result, context.Cause(ctx), timeout)
+}
+
+func (c *call) invoke(ctx context.Context) (result tool.Result) {
+	defer c.contain(ctx, &result)
+	result, err := c.entry.Tool.Execute(ctx, tool.Call{
+		ID: c.ID, Input: c.Input, Session: c.Session.ForCall(), State: c.State, Bounds: c.decision.Bounds, Client: c.Client, Run: c.nested,
+	})
+	switch {
+	case err != nil && ctx.Err() != nil:
+		return tool.Result{Status: tool.Failed}
+	case err != nil:
+		return tool.Failf("%v", err)
+	}
+	return result
+}
+
+// invokeApart gives the tool a goroutine, so that one that ignores its context
+// cannot hold a session up. A call without a session holds up nothing but itself.
+func (c *call) invokeApart(ctx context.Context) tool.Result {
+	done := make(chan tool.Result, 1)
+	go func() { done <- c.invoke(ctx) }()
+	select {
+	case result := <-done:
+		return result
+	case <-ctx.Done():
+	}
+	select {
+	case result := <-done:
+		return result
+	case <-time.After(windDown):
+		return tool.Result{Status: tool.Failed}
+	}
 }
 
 // nested runs a call that a tool makes. It has no card of its own, but takes every step.

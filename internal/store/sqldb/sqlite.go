@@ -116,7 +116,7 @@ func (s *sqlite) write(ctx context.Context, d Durability, fn func(*Tx) error) er
 	}
 	// This is what synchronous=FULL does, but outside the lock, so that other
 	// writers go on and share the wait.
-	return unavailable(s.wal.Sync())
+	return unavailable(syncData(s.wal))
 }
 
 func (s *sqlite) prepare(ctx context.Context, query string) (*sql.Stmt, error) {
