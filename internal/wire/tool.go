@@ -61,8 +61,8 @@ func FromVisibility(v pb.Visibility) tool.Visibility {
 }
 
 // modes lists the modes by their number in the API.
-func modes() [6]tool.Mode {
-	return [...]tool.Mode{"", tool.ModeDefault, tool.ModeAcceptEdits, tool.ModePlan, tool.ModeDontAsk, tool.ModeBypass}
+func modes() []tool.Mode {
+	return []tool.Mode{"", tool.ModeDefault, tool.ModeAcceptEdits, tool.ModePlan, tool.ModeDontAsk, tool.ModeBypass}
 }
 
 // Mode converts a permission mode.
