@@ -33,15 +33,18 @@ func (s *Skill) Expand(use Use) (string, error) {
 	}
 	e := &expansion{Use: use, skill: s, words: words,
 		placeholders: regexp.MustCompile(`\\?\$(?:ARGUMENTS\[\d+\]|\d+|\{\w+\}|[A-Za-z_]\w*)`)}
-	commands := regexp.MustCompile("(?m)(?:^|[\\s(:=])(!`([^`\n]+)`)").FindAllStringSubmatchIndex(s.Body, -1)
+	commands := findCommands(s.Body)
 	if len(commands) > MaxCommands {
 		return "", fmt.Errorf("it has %d inline commands, and the limit is %d", len(commands), MaxCommands)
 	}
 	var text strings.Builder
 	done := 0
 	for _, at := range commands {
-		text.WriteString(e.fill(s.Body[done:at[2]], false))
-		command := e.fill(s.Body[at[4]:at[5]], true)
+		text.WriteString(e.fill(s.Body[done:at[0]], false))
+		command := e.fill(s.Body[at[2]:at[3]], true)
+		if e.unquotable != "" {
+			return "", fmt.Errorf("where %s stands in its command, only a plain word is safe; give one without spaces or punctuation", e.unquotable)
+		}
 		if e.size > MaxExpandedBytes {
 			break
 		}
@@ -50,7 +53,7 @@ func (s *Skill) Expand(use Use) (string, error) {
 			return "", err
 		}
 		text.WriteString(strings.TrimRight(output, "\n"))
-		done = at[3]
+		done = at[1]
 	}
 	text.WriteString(e.fill(s.Body[done:], false))
 	if !e.usedArgs && use.Args != "" {
@@ -62,6 +65,20 @@ func (s *Skill) Expand(use Use) (string, error) {
 	return text.String(), nil
 }
 
+// findCommands returns where each !`command` and each ```! block starts and
+// ends, followed by where its command does.
+func findCommands(body string) (found [][]int) {
+	forms := regexp.MustCompile("(?ms)^[ \t]*(```![ \t]*\n(.*?)\n[ \t]*```)|(?:^|[\\s(:=])(!`([^`\n]+)`)")
+	for _, at := range forms.FindAllStringSubmatchIndex(body, -1) {
+		if at[2] >= 0 {
+			found = append(found, at[2:6])
+		} else {
+			found = append(found, at[6:10])
+		}
+	}
+	return found
+}
+
 type expansion struct {
 	Use
 	skill        *Skill
@@ -70,11 +87,17 @@ type expansion struct {
 	usedArgs     bool
 	// size is how much has been filled in.
 	size int
+	// unquotable is a placeholder whose value could not be kept as data.
+	unquotable string
 }
 
 func (e *expansion) fill(source string, isCommand bool) string {
 	var text strings.Builder
 	done := 0
+	var command parsedCommand
+	if isCommand {
+		command = parseCommand(e.placeholders.ReplaceAllStringFunc(source, func(p string) string { return strings.Repeat("x", len(p)) }))
+	}
 	for _, at := range e.placeholders.FindAllStringIndex(source, -1) {
 		placeholder := source[at[0]:at[1]]
 		name, escaped := strings.CutPrefix(placeholder, `\`)
@@ -86,7 +109,14 @@ func (e *expansion) fill(source string, isCommand bool) string {
 		case escaped:
 			value, e.usedArgs = name, used
 		case isCommand:
-			value = quoteAfter(source[:at[0]], value, name == "$ARGUMENTS", e.words)
+			words := []string{value}
+			if name == "$ARGUMENTS" {
+				words = e.words
+			}
+			var safe bool
+			if value, safe = command.quote(at[0], value, words); !safe {
+				e.unquotable = name
+			}
 		}
 		text.WriteString(source[done:at[0]] + value)
 		done, e.size = at[1], e.size+len(value)
@@ -118,27 +148,4 @@ func (e *expansion) value(name string) (string, bool) {
 	}
 	e.usedArgs = true
 	return e.words[position], true
-}
-
-// quoteAfter quotes a value for the place in a command that follows before.
-// Unquoted, all the arguments stay separate words.
-func quoteAfter(before, value string, isAll bool, words []string) string {
-	var open byte
-	for i := 0; i < len(before); i++ {
-		switch c := before[i]; {
-		case c == '\\' && open != '\'':
-			i++
-		case open == 0 && (c == '\'' || c == '"'):
-			open = c
-		case c == open:
-			open = 0
-		}
-	}
-	switch {
-	case open != 0:
-		return string(open) + shellquote.Join(value) + string(open)
-	case isAll:
-		return shellquote.Join(words...)
-	}
-	return shellquote.Join(value)
 }
