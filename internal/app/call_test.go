@@ -210,3 +210,11 @@ func TestExplainRunsNothingAndCallsAreAudited(t *testing.T) {
 		t.Errorf("the audit log is %q", lines)
 	}
 }
+
+func TestWholeNumbersMayBeWrittenAsFloats(t *testing.T) {
+	s := apptest.Start(t)
+	apptest.WriteFile(t, s.Path("f"), "one\ntwo\nthree\n")
+	s.Expect(s.Exec("", "Read", `{"file_path":"f","offset":2.0,"limit":1e0}`), ok, "2\ttwo")
+	s.Expect(s.Exec("", "ToolSearch", `{"query":"schedule","max_results":"1.0"}`), ok, "## Cron")
+	s.Expect(s.Exec("", "Read", `{"file_path":"f","limit":1.5}`), failed, "limit")
+}

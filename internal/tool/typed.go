@@ -3,6 +3,7 @@ package tool
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"strings"
 
@@ -41,7 +42,7 @@ func (t *typed[In]) Spec() *Spec { return &t.spec }
 
 func (t *typed[In]) Summary(input json.RawMessage) string {
 	var in In
-	if s, ok := any(&in).(interface{ Summary() string }); ok && json.Unmarshal(input, &in) == nil {
+	if s, ok := any(&in).(interface{ Summary() string }); ok && decode(input, &in) == nil {
 		return s.Summary()
 	}
 	return ""
@@ -53,7 +54,7 @@ func (t *typed[In]) CheckPermissions(call Call) Access {
 	if !ok {
 		return Access{}
 	}
-	if err := json.Unmarshal(call.Input, &in); err != nil {
+	if err := decode(call.Input, &in); err != nil {
 		return Access{Verdict: Deny, Reason: "the input cannot be read: " + err.Error()}
 	}
 	return a.Access(call.Session)
@@ -61,10 +62,24 @@ func (t *typed[In]) CheckPermissions(call Call) Access {
 
 func (t *typed[In]) Execute(ctx context.Context, call Call) (Result, error) {
 	var in In
-	if err := json.Unmarshal(call.Input, &in); err != nil {
+	if err := decode(call.Input, &in); err != nil {
 		return Result{}, fmt.Errorf("read the input: %w", err)
 	}
 	return t.run(ctx, call, in)
+}
+
+// decode also takes 2.0 and 1e3 for integers, as JSON Schema does.
+func decode[In any](input json.RawMessage, in *In) error {
+	err := json.Unmarshal(input, in)
+	if wrong, ok := errors.AsType[*json.UnmarshalTypeError](err); !ok || !strings.HasPrefix(wrong.Value, "number ") {
+		return err
+	}
+	var value any
+	if json.Unmarshal(input, &value) != nil {
+		return err
+	}
+	respelled, _ := json.Marshal(value) // it was JSON a moment ago
+	return json.Unmarshal(respelled, in)
 }
 
 func schemaOf[In any]() (json.RawMessage, error) {
