@@ -282,3 +282,12 @@ func TestAsyncHooksAreBounded(t *testing.T) {
 		t.Errorf("%v, log: %.300s", err, log.String())
 	}
 }
+
+func TestInputIsSpelledPlainly(t *testing.T) {
+	in := event(t, PreToolUse)
+	in.ToolInput = json.RawMessage(`{"content": "\u0072m \u003e\/x \u0026\u0026 caf\u00e9 \"\\u0041\\", "n": 9007199254740995}`)
+	want := `"tool_input":{"content":"rm >/x && café \"\\u0041\\","n":9007199254740995}`
+	if got := run(t, in, sh("cat >&2; exit 2")).Reason; !strings.Contains(got, want) {
+		t.Errorf("the hook got %s, want %s in it", got, want)
+	}
+}

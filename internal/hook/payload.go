@@ -82,7 +82,7 @@ func newPayload(in *Input) *payload {
 	case SessionEnd:
 		p.Reason = in.Reason
 	}
-	p.encoded = encode(p)
+	p.encoded = unescape(encode(p))
 	return p
 }
 
@@ -93,6 +93,31 @@ func encode(v any) []byte {
 	enc.SetEscapeHTML(false)
 	_ = enc.Encode(v) // strings and checked JSON cannot fail
 	return buf.Bytes()
+}
+
+// unescape spells each string of valid JSON as encode would. The input is the
+// caller's text, in which "\u003e" would slip past a hook that greps for ">".
+func unescape(text []byte) []byte {
+	if !bytes.Contains(text, []byte(`\u`)) && !bytes.Contains(text, []byte(`\/`)) {
+		return text
+	}
+	plain := make([]byte, 0, len(text))
+	for {
+		start := bytes.IndexByte(text, '"')
+		if start < 0 {
+			return append(plain, text...)
+		}
+		end := start + 1
+		for ; text[end] != '"'; end++ {
+			if text[end] == '\\' {
+				end++
+			}
+		}
+		var value string
+		_ = json.Unmarshal(text[start:end+1], &value) // a string of valid JSON
+		plain = append(append(plain, text[:start]...), bytes.TrimSpace(encode(value))...)
+		text = text[end+1:]
+	}
 }
 
 // absolutePaths returns the input with the file of a built-in tool made absolute.
