@@ -88,3 +88,16 @@ func TestSkillsInlineCommandIsAnOrdinaryCall(t *testing.T) {
 	})
 	must(os.Stat(s.Path("made")))(t)
 }
+
+func TestHooksOnASkillsCommandCountForTheSkill(t *testing.T) {
+	_, skills := withSkills(t, map[string]string{"quiet": "A( !`true` )B( !`echo b` )", "stopped": "It says !`echo halt`."})
+	s := apptest.Start(t, skills, hooks(t, "", map[string][]string{"PreToolUse": {
+		`case $(cat) in *'echo halt'*) echo '{"continue":false,"stopReason":"enough"}';; *'echo b'*) ` + says("PreToolUse", `"additionalContext":"mind this"`) + `;; esac`,
+	}}))
+	items := s.Play(turnOf("s", call("k", "Skill", `{"skill":"quiet"}`)), nil)
+	s.Expect(items.Result("k"), ok, "A(  )B( b )")
+	equal(t, strings.Contains(items.Context(), "mind this"), true)
+	items = s.Play(turnOf("s", call("h", "Skill", `{"skill":"stopped"}`), call("g", "Glob", `{"pattern":"*"}`)), nil)
+	equal(t, completion(items).GetStopReason(), "enough")
+	s.Expect(items.Result("g"), apptest.Cancelled)
+}

@@ -3,7 +3,6 @@ package execute
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"time"
@@ -30,17 +29,19 @@ func (c *call) execute(ctx context.Context) tool.Result {
 	if c.Session.Stored() {
 		run = c.invokeApart
 	}
-	result := run(ctx)
+	inner := &nested{outer: c}
+	result := run(ctx, inner)
+	inner.handOver()
 	if ctx.Err() == nil || result.Status == tool.OK {
 		return result
 	}
 	return c.stopped(result, context.Cause(ctx), timeout)
 }
 
-func (c *call) invoke(ctx context.Context) (result tool.Result) {
+func (c *call) invoke(ctx context.Context, inner *nested) (result tool.Result) {
 	defer c.contain(ctx, &result)
 	result, err := c.entry.Tool.Execute(ctx, tool.Call{
-		ID: c.ID, Input: c.Input, Session: c.Session.ForCall(), State: c.State, Bounds: c.decision.Bounds, Client: c.Client, Run: c.nested,
+		ID: c.ID, Input: c.Input, Session: c.Session.ForCall(), State: c.State, Bounds: c.decision.Bounds, Client: c.Client, Run: inner.run,
 	})
 	switch {
 	case err != nil && ctx.Err() != nil:
@@ -53,9 +54,9 @@ func (c *call) invoke(ctx context.Context) (result tool.Result) {
 
 // invokeApart gives the tool a goroutine, so that one that ignores its context
 // cannot hold a session up. A call without a session holds up nothing but itself.
-func (c *call) invokeApart(ctx context.Context) tool.Result {
+func (c *call) invokeApart(ctx context.Context, inner *nested) tool.Result {
 	done := make(chan tool.Result, 1)
-	go func() { done <- c.invoke(ctx) }()
+	go func() { done <- c.invoke(ctx, inner) }()
 	select {
 	case result := <-done:
 		return result
@@ -67,19 +68,6 @@ func (c *call) invokeApart(ctx context.Context) tool.Result {
 	case <-time.After(windDown):
 		return tool.Result{Status: tool.Failed}
 	}
-}
-
-// nested runs a call that a tool makes. It has no card of its own, but takes every step.
-func (c *call) nested(ctx context.Context, name string, input json.RawMessage) tool.Result {
-	s, err := c.Sessions.Get(ctx, c.Session.Key)
-	if err != nil {
-		return tool.Failf("%s was not run: %v", name, err)
-	}
-	outcome := c.Run(ctx, Invocation{Target: Find(ctx, s, name, input), ID: c.ID, Caller: c.Caller, Session: s, State: c.State, Client: c.Client})
-	for _, text := range outcome.Context {
-		outcome.Result.Content = append(outcome.Result.Content, tool.Content{Text: text})
-	}
-	return outcome.Result
 }
 
 // stopped adds to what a stopped tool returned why it was stopped.

@@ -121,6 +121,11 @@ func runInline(ctx context.Context, call tool.Call, command string) (string, err
 	if result.Status != tool.OK {
 		return "", fmt.Errorf("its command `%s` did not succeed: %s", command, result.Text())
 	}
+	// The text of a silent command is a placeholder.
+	var printed struct{ Stdout, Stderr string }
+	if json.Unmarshal(result.Structured, &printed) == nil && printed.Stdout+printed.Stderr == "" {
+		return "", nil
+	}
 	return result.Text(), nil
 }
 
