@@ -167,3 +167,13 @@ func TestCallersStayApart(t *testing.T) {
 	equal(t, []bool{slices.Contains(found(t, ann, "", "reboot"), "Reboot"), slices.Contains(found(t, bob, "", "reboot"), "Reboot")}, []bool{true, false})
 	equal(t, len(must(bob.GetStatus(ctx, nil))(t).GetChecks()), 0)
 }
+
+func TestToolThatNeedsAPersonAsksInASessionsDontAskMode(t *testing.T) {
+	s := apptest.Start(t, apptest.Tools(echo(tool.Spec{Name: "Sign", RequiresUserInteraction: true})))
+	id := newSession(t, s, &pb.CreateSessionRequest{PermissionMode: pb.PermissionMode_PERMISSION_MODE_DONT_ASK}).GetSessionId()
+	req := turnOf(id, call("sign", "Sign", `{}`), call("write", "Write", writeFile))
+	req.CanAnswer = approvals
+	items := s.Play(req, func(*pb.Request) *pb.RespondRequest { return apptest.Approval(&pb.ApprovalAnswer{Allow: true}) })
+	s.Expect(items.Result("sign"), ok)
+	s.Expect(items.Result("write"), denied, "dontAsk")
+}

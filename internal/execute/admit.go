@@ -99,7 +99,7 @@ func (c *call) decide(hooks tool.Verdict) tool.Access {
 
 // ask is step 5.
 func (c *call) ask(ctx context.Context, access tool.Access) *tool.Result {
-	if !c.Session.MayAsk() {
+	if !c.Session.MayAsk() && !c.entry.Spec.RequiresUserInteraction {
 		return c.deny("it needs approval, which dontAsk mode rules out", c.decision.Reason)
 	}
 	said := c.hook(ctx, hook.Input{Event: hook.PermissionRequest, Suggestions: c.decision.Remember})
