@@ -150,3 +150,10 @@ func TestPagesAreBoundedByBytes(t *testing.T) {
 	equal(t, len(slices.Compact(all)), int(must(s.GetStatus(t.Context(), nil))(t).GetToolCount()))
 	refused(t, errOf(s.CreateSession(t.Context(), &pb.CreateSessionRequest{ToolSearch: "off"})), codes.FailedPrecondition)
 }
+
+func TestSelectingACoreToolGivesItsDefinition(t *testing.T) {
+	s := apptest.Start(t)
+	result := s.Exec("", "ToolSearch", `{"query":"select:Read, Read"}`)
+	s.Expect(result, ok, "otherwise with ExecuteTool", `"file_path"`)
+	equal(t, []int{strings.Count(text(result), "## Read\n"), strings.Count(text(result), "No tool matches")}, []int{1, 0})
+}

@@ -3,8 +3,10 @@
 package catalogtools
 
 import (
+	"cmp"
 	"context"
 	_ "embed"
+	"slices"
 	"strings"
 
 	"github.com/google/jsonschema-go/jsonschema"
@@ -52,13 +54,15 @@ func newSearch(all *catalog.Catalog, sessions *session.Manager) tool.Tool {
 		for _, m := range matches {
 			discovery.SawTool(ctx, call.State, m.Spec.Name)
 		}
-		text := "No tool matches. Try other words for the action or its object, or fewer of them."
+		var parts []string
 		if len(matches) > 0 {
-			text = "Run these with ExecuteTool.\n\n" + discovery.Describe(matches)
+			parts = append(parts, "Run these with ExecuteTool.", discovery.Describe(matches))
 		}
-		if loaded := loadedNames(view, in.Query); len(loaded) > 0 {
-			text += "\n\nAlready in your tool list, so call directly: " + strings.Join(loaded, ", ") + "."
+		// An MCP client is not listed the core tools, so it needs their definitions.
+		if loaded := loadedByName(view, in.Query); len(loaded) > 0 {
+			parts = append(parts, "Call these directly if they are in your tool list, and otherwise with ExecuteTool.", discovery.Describe(loaded))
 		}
+		text := cmp.Or(strings.Join(parts, "\n\n"), "No tool matches. Try other words for the action or its object, or fewer of them.")
 		if connecting := all.Connecting(); len(connecting) > 0 {
 			text += "\n\nThese servers are still connecting, and may add tools: " + strings.Join(connecting, ", ") + "."
 		}
@@ -66,12 +70,13 @@ func newSearch(all *catalog.Catalog, sessions *session.Manager) tool.Tool {
 	})
 }
 
-// loadedNames returns the tools that a query asks for by name although they are not deferred.
-func loadedNames(view *catalog.View, query string) (names []string) {
+// loadedByName returns the tools that a query asks for by name although they are not deferred.
+func loadedByName(view *catalog.View, query string) (loaded []catalog.Match) {
 	for name := range strings.SplitSeq(strings.TrimPrefix(strings.TrimSpace(query), "select:"), ",") {
-		if entry, usable := view.Lookup(strings.TrimSpace(name)); usable && !entry.Deferrable {
-			names = append(names, entry.Spec.Name)
+		entry, usable := view.Lookup(strings.TrimSpace(name))
+		if match := (catalog.Match{Entry: entry}); usable && !entry.Deferrable && !slices.Contains(loaded, match) {
+			loaded = append(loaded, match)
 		}
 	}
-	return names
+	return loaded
 }
