@@ -41,7 +41,7 @@ func Next(expression, zone string, after time.Time) (time.Time, error) {
 	after = after.In(location)
 	next := parsed.Next(after)
 	// When clocks go back, a set time of day comes twice. It is due once.
-	if next.Format(time.DateTime) == after.Truncate(time.Minute).Format(time.DateTime) && !strings.HasPrefix(fields[1], "*") {
+	for !next.IsZero() && next.Format(time.DateTime) <= after.Format(time.DateTime) && !strings.HasPrefix(fields[1], "*") {
 		next = parsed.Next(next)
 	}
 	if next.IsZero() {
@@ -50,14 +50,15 @@ func Next(expression, zone string, after time.Time) (time.Time, error) {
 	return next, nil
 }
 
-// sundayAsZero rewrites the 7 that cron also takes for Sunday.
+// sundayAsZero rewrites the 7 that cron also takes for Sunday, and a range that ends on that day.
 func sundayAsZero(days string) string {
 	parts := strings.Split(days, ",")
 	for i, part := range parts {
-		if from, ok := strings.CutSuffix(part, "-7"); ok {
-			parts[i] = from + "-6,0"
-		} else if part == "7" {
+		switch from, to, _ := strings.Cut(strings.ToLower(part), "-"); {
+		case part == "7" || part == "7-7":
 			parts[i] = "0"
+		case to == "7" || to == "sun" && from != "sun":
+			parts[i] = from + "-6,0"
 		}
 	}
 	return strings.Join(parts, ",")
