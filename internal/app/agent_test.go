@@ -164,3 +164,31 @@ func TestWorktreeKeepsUncommittedWork(t *testing.T) {
 		}
 	}
 }
+
+// repository starts a server on a git repository with one commit, and returns a way to run scripts in it.
+func repository(t *testing.T) (*apptest.Server, func(script string) string) {
+	s := apptest.Start(t, apptest.Mode(tool.ModeAcceptEdits))
+	run := func(script string) string {
+		cmd := exec.Command("sh", "-ec", script)
+		cmd.Dir = s.Config.Workspace
+		return string(must(cmd.CombinedOutput())(t))
+	}
+	run(`git init -q -b main; git config user.name t; git config user.email t@example.com; echo a > a; git add .; git commit -qm a`)
+	return s, run
+}
+
+func TestWorktreeThatWasChangedFromOutsideCanBeLeft(t *testing.T) {
+	s, run := repository(t)
+	const remove = `{"action":"remove"}`
+	for _, change := range []string{"git branch -m worktree-w feature", "rm -rf .worktrees/w", "git worktree remove .worktrees/w"} {
+		s.Expect(s.Exec("s", "EnterWorktree", `{"name":"w"}`), ok)
+		run(change)
+		s.Expect(s.Exec("s", "ExitWorktree", remove), ok, "was removed")
+	}
+	equal(t, run("git branch --format='%(refname:short)'"), "feature\nmain\n")
+	s.Expect(s.Exec("s", "EnterWorktree", `{"name":"w"}`), ok)
+	run("git -C .worktrees/w commit -q --allow-empty -m work; rm -rf .worktrees/w")
+	s.Expect(s.Exec("s", "ExitWorktree", remove), failed, "on no other branch: 1")
+	run("mkdir .worktrees/w")
+	s.Expect(s.Exec("s", "ExitWorktree", remove), failed, "no longer a worktree")
+}

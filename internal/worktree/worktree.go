@@ -9,9 +9,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -97,14 +99,29 @@ func inside(workspace, path string) bool {
 	return err == nil && filepath.IsLocal(rel)
 }
 
+// Gone reports whether the worktree's folder has been removed.
+func (t Tree) Gone() bool {
+	_, err := os.Lstat(t.Path)
+	return errors.Is(err, fs.ErrNotExist)
+}
+
 // Unsaved says what removing the worktree would lose, or "" if nothing.
-func (t Tree) Unsaved(ctx context.Context) (string, error) {
-	// Ignored files count too: a .env is work.
-	files, err := git(ctx, t.Path, "status", "--porcelain", "--untracked-files=normal", "--ignored", "--ignore-submodules=dirty")
-	if err != nil {
-		return "", err
+func (t Tree) Unsaved(ctx context.Context) (_ string, err error) {
+	dir, tips, files := t.Repository, []string{"refs/heads/" + t.Branch}, ""
+	if !t.Gone() {
+		// Without its link, git would answer for the checkout around it.
+		if _, err := os.Lstat(filepath.Join(t.Path, ".git")); err != nil {
+			return "", fmt.Errorf("%s is no longer a worktree, so leave with action keep", t.Path)
+		}
+		dir, tips = t.Path, append(tips, "HEAD")
+		// Ignored files count too: a .env is work.
+		if files, err = git(ctx, dir, "status", "--porcelain", "--untracked-files=normal", "--ignored", "--ignore-submodules=dirty"); err != nil {
+			return "", err
+		}
 	}
-	commits, err := git(ctx, t.Path, "rev-list", "--count", "HEAD", "refs/heads/"+t.Branch, "--not", "--exclude="+t.Branch, "--branches", "--tags", "--remotes")
+	// The branch may have been renamed.
+	commits, err := git(ctx, dir, slices.Concat([]string{"rev-list", "--count", "--ignore-missing"}, tips,
+		[]string{"--not", "--exclude=" + t.Branch, "--branches", "--tags", "--remotes"})...)
 	if err != nil {
 		return "", err
 	}
@@ -113,14 +130,17 @@ func (t Tree) Unsaved(ctx context.Context) (string, error) {
 		losses = append(losses, "these uncommitted files:\n"+files)
 	}
 	if commits != "0" {
-		losses = append(losses, commits+" commits that are on no other branch")
+		losses = append(losses, "commits that are on no other branch: "+commits)
 	}
 	return strings.Join(losses, "\nand "), nil
 }
 
 // Remove deletes the worktree and its branch, with whatever they hold.
 func (t Tree) Remove(ctx context.Context) error {
-	if _, err := git(ctx, t.Repository, "worktree", "remove", "--force", "--", t.Path); err != nil {
+	if _, err := git(ctx, t.Repository, "worktree", "remove", "--force", "--", t.Path); err != nil && !t.Gone() {
+		return err
+	}
+	if listed, err := git(ctx, t.Repository, "branch", "--list", "--", t.Branch); err != nil || listed == "" {
 		return err
 	}
 	_, err := git(ctx, t.Repository, "branch", "-D", "--", t.Branch)
