@@ -14,6 +14,7 @@ import (
 	"github.com/toolyard/toolyard/internal/session"
 	"github.com/toolyard/toolyard/internal/tool"
 	"github.com/toolyard/toolyard/internal/turn"
+	"github.com/toolyard/toolyard/internal/worktree"
 )
 
 const (
@@ -39,8 +40,8 @@ type Runner struct {
 // Order describes an agent to start.
 type Order struct {
 	Type, Name, Description, Model string
-	// Dir is its working directory, if not the parent's.
-	Dir string
+	// Worktree is where it works, if not where the parent does.
+	Worktree worktree.Tree
 	// Denied are a forked skill's deny rules.
 	Denied []string
 	// Quiet keeps its first prompt from being searched for tools.
@@ -58,6 +59,8 @@ type Agent struct {
 	MaxTurns    int    `json:"max_turns,omitempty"`
 	// Work is the request of its latest run, if that was in the background.
 	Work string `json:"work,omitempty"`
+	// Worktree is set for an isolated agent.
+	Worktree worktree.Tree `json:"worktree,omitzero"`
 
 	parent *session.Session
 	ref    session.Ref
@@ -83,7 +86,10 @@ func (r *Runner) Create(ctx context.Context, call tool.Call, order Order) (*Agen
 	if err != nil {
 		return nil, err
 	}
-	a := &Agent{ID: child.ID, Name: order.Name, Type: def.Name, Description: order.Description, MaxTurns: def.MaxTurns, parent: parent, ref: child.Ref}
+	a := &Agent{
+		ID: child.ID, Name: order.Name, Type: def.Name, Description: order.Description,
+		MaxTurns: def.MaxTurns, Worktree: order.Worktree, parent: parent, ref: child.Ref,
+	}
 	if model := cmp.Or(order.Model, def.Model); model != "inherit" {
 		a.Model = model
 	}
@@ -105,7 +111,7 @@ func (r *Runner) definition(s *session.Session, name string) (*Definition, error
 }
 
 func childSpec(parent *session.Session, def *Definition, order Order) session.Spec {
-	spec := session.Spec{Parent: parent.ID, AgentType: def.Name, AgentPrompt: def.systemPrompt(), Dir: order.Dir}
+	spec := session.Spec{Parent: parent.ID, AgentType: def.Name, AgentPrompt: def.systemPrompt(), Dir: order.Worktree.Path}
 	// Plans and schedules belong to the conversation that a person follows.
 	spec.Limits = session.Limits{Only: def.Tools, Deny: slices.Concat(def.Disallowed, order.Denied, []string{"EnterPlanMode", "ExitPlanMode", "CronCreate"})}
 	if parent.Depth()+1 >= session.MaxDepth {

@@ -192,3 +192,14 @@ func TestWorktreeThatWasChangedFromOutsideCanBeLeft(t *testing.T) {
 	run("mkdir .worktrees/w")
 	s.Expect(s.Exec("s", "ExitWorktree", remove), failed, "no longer a worktree")
 }
+
+func TestResumedAgentIsStillIsolated(t *testing.T) {
+	s, run := repository(t)
+	const isolated = `{"description":"d","prompt":"p","isolation":"worktree","name":"apart"}`
+	s.Expect(lastResult(delegate(s, "s", "Agent", isolated, func(*pb.SubagentRequest) string { return "idle" })), ok, "worktree was removed")
+	s.Expect(lastResult(delegate(s, "s", "SendMessage", `{"to":"apart","message":"go on"}`, func(r *pb.SubagentRequest) string {
+		s.Expect(s.Exec(r.GetSessionId(), "Read", `{"file_path":"a"}`), ok)
+		return text(s.Exec(r.GetSessionId(), "Write", writeFile))
+	})), ok, "Its work is in the worktree")
+	equal(t, run("git status --short; cd .worktrees/agent-*; git status --short"), "?? f\n")
+}

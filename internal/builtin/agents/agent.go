@@ -84,18 +84,31 @@ func (in startInput) Access(s tool.Session) tool.Access {
 func (t tools) start(ctx context.Context, call tool.Call, in startInput) (result tool.Result, err error) {
 	order := agent.Order{Type: in.SubagentType, Name: in.Name, Description: in.Description, Model: in.Model}
 	if in.Isolation != "" {
-		tree, err := worktree.Add(ctx, call.Session.Workspace, call.Session.Dir, "agent-"+time.Now().Format("20060102-150405.000"))
-		if err != nil {
+		if order.Worktree, err = worktree.Add(ctx, call.Session.Workspace, call.Session.Dir, "agent-"+time.Now().Format("20060102-150405.000")); err != nil {
 			return tool.Result{}, err
 		}
-		order.Dir = tree.Path
-		defer func() { addNote(&result, leaveWorktree(ctx, tree, in.RunInBackground && len(result.Content) > 0)) }()
+		defer func() { addNote(&result, leaveWorktree(ctx, order.Worktree, in.RunInBackground && err == nil)) }()
 	}
 	a, err := t.agents.Create(ctx, call, order)
 	if err != nil {
 		return tool.Result{}, err
 	}
 	return t.run(ctx, call, a, in.Prompt, in.RunInBackground)
+}
+
+// resume runs a finished agent again. An isolated one whose worktree was removed
+// gets it back, or its commands would run in the main checkout.
+func (t tools) resume(ctx context.Context, call tool.Call, a *agent.Agent, message string) (result tool.Result, err error) {
+	inBackground := a.Work != ""
+	if tree := a.Worktree; tree.Path != "" && call.Session.Mode != tool.ModePlan {
+		if tree.Gone() {
+			if _, err := worktree.Add(ctx, call.Session.Workspace, tree.Repository, filepath.Base(tree.Path)); err != nil {
+				return tool.Failf("The agent's worktree is gone and cannot be made again, so start a new agent: %v", err), nil
+			}
+		}
+		defer func() { addNote(&result, leaveWorktree(ctx, tree, inBackground && err == nil)) }()
+	}
+	return t.run(ctx, call, a, message, inBackground)
 }
 
 // leaveWorktree removes an agent's worktree if nothing came of it, and says where the work is otherwise.
@@ -148,7 +161,7 @@ func (t tools) send(ctx context.Context, call tool.Call, in sendInput) (tool.Res
 		return tool.Result{}, err
 	}
 	if !running {
-		return t.run(ctx, call, a, in.Message, a.Work != "")
+		return t.resume(ctx, call, a, in.Message)
 	}
 	if err := t.agents.Tell(ctx, a, in.Message); err != nil {
 		return tool.Result{}, err
