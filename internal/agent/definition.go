@@ -107,8 +107,15 @@ func fromFile(file frontmatter.File, log *slog.Logger) (def *Definition, err err
 		return nil, errors.New("it has no description")
 	}
 	for _, name := range file.List("tools") {
-		name, _, _ = strings.Cut(name, "(")
+		name, _, narrowed := strings.Cut(name, "(")
+		if narrowed {
+			log.Warn("an agent's tools are whole tools, so what is in parentheses is ignored; narrow it with disallowedTools", "file", file.Path, "tool", name)
+		}
 		def.Tools = append(def.Tools, name)
+	}
+	// A long result sends the model to ReadOutput. It also keeps "tools: []" from meaning all tools.
+	if len(def.Tools) > 0 || file.Text("tools") != "" {
+		def.Tools = append(def.Tools, "ReadOutput")
 	}
 	for _, rule := range slices.Concat(def.Tools, def.Disallowed) {
 		if _, err := permission.ParseRule(rule); err != nil {

@@ -51,7 +51,7 @@ func TestSubagentNeverHasMoreThanItsParent(t *testing.T) {
 		child := must(s.GetSession(t.Context(), &pb.GetSessionRequest{SessionId: r.GetSessionId()}))(t).GetSession()
 		return fmt.Sprint(names(child.GetTools()), r.GetMaxTurns(), child.GetSystemPrompt()[:8])
 	}))
-	s.Expect(result, ok, "[Read Write] 4Be bold.")
+	s.Expect(result, ok, "[Read Write ReadOutput] 4Be bold.")
 	equal(t, result.GetUsage().GetOutputTokens(), 7)
 	s.Expect(s.Exec("s", "Agent", task), denied, "nobody could be asked")
 	s.Expect(s.Exec("s", "Agent", `{"description":"d","prompt":"p","subagent_type":"shy"}`), failed, "bold, general-purpose")
@@ -202,4 +202,14 @@ func TestResumedAgentIsStillIsolated(t *testing.T) {
 		return text(s.Exec(r.GetSessionId(), "Write", writeFile))
 	})), ok, "Its work is in the worktree")
 	equal(t, run("git status --short; cd .worktrees/agent-*; git status --short"), "?? f\n")
+}
+
+func TestAgentsToolList(t *testing.T) {
+	s := apptest.Start(t)
+	for list, want := range map[string]string{"[]": "[ReadOutput]", "[Grep]": "[Grep ReadOutput]", `"*"`: "Write", "": "Write"} {
+		apptest.WriteFile(t, s.Path(".claude/agents/a.md"), "---\ndescription: d\ntools: "+list+"\n---\n")
+		s.Expect(lastResult(delegate(s, "s", "Agent", `{"description":"d","prompt":"p","subagent_type":"a"}`, func(r *pb.SubagentRequest) string {
+			return fmt.Sprint(names(must(s.GetSession(t.Context(), &pb.GetSessionRequest{SessionId: r.GetSessionId()}))(t).GetSession().GetTools()))
+		})), ok, want)
+	}
 }
