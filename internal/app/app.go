@@ -98,6 +98,9 @@ func (a *App) Run(ctx context.Context) error {
 			return
 		}
 		a.rpc.Ready()
+		for _, warning := range a.unusedOverrides() {
+			a.log.Warn(warning)
+		}
 	})
 	a.log.Info("serving", "grpc", a.Addr(), "http", a.HTTPAddr(), "workspace", a.cfg.Workspace, "mode", a.mode, "version", telemetry.Version())
 	return a.rpc.Serve(ctx, a.turns.Drain)

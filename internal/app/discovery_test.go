@@ -157,3 +157,16 @@ func TestSelectingACoreToolGivesItsDefinition(t *testing.T) {
 	s.Expect(result, ok, "otherwise with ExecuteTool", `"file_path"`)
 	equal(t, []int{strings.Count(text(result), "## Read\n"), strings.Count(text(result), "No tool matches")}, []int{1, 0})
 }
+
+func TestMisspelledOverrideIsReported(t *testing.T) {
+	s := apptest.Start(t, func(c *app.Config) {
+		c.Tools = []config.ToolOverride{{Pattern: "NotebookEdt", Disabled: true}, {Pattern: "Cron*", Disabled: true}, {Pattern: "Task"}}
+	})
+	var warnings []string
+	for _, check := range must(s.GetStatus(t.Context(), &pb.GetStatusRequest{}))(t).GetChecks() {
+		if check.GetName() == "configuration" && !check.GetOk() {
+			warnings = append(warnings, check.GetDetail())
+		}
+	}
+	equal(t, warnings, []string{`"NotebookEdt", under tools, matches no tool so far`})
+}

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 
+	pb "github.com/toolyard/toolyard/gen/toolyard/v1"
 	"github.com/toolyard/toolyard/internal/agent"
 	"github.com/toolyard/toolyard/internal/audit"
 	"github.com/toolyard/toolyard/internal/builtin"
@@ -53,7 +54,20 @@ func (a *App) startCatalog(context.Context) error {
 		}
 	}
 	a.catalog = catalog.New(a.search, overrides, a.log)
+	a.reporters = append(a.reporters, func(report *pb.GetStatusResponse) {
+		for _, warning := range a.unusedOverrides() {
+			report.Checks = append(report.Checks, &pb.Check{Name: "configuration", Detail: warning})
+		}
+	})
 	return nil
+}
+
+// unusedOverrides warns of each entry under tools that does nothing: a misspelled one may leave a tool unguarded.
+func (a *App) unusedOverrides() (warnings []string) {
+	for _, pattern := range a.catalog.UnusedOverrides() {
+		warnings = append(warnings, fmt.Sprintf("%q, under tools, matches no tool so far", pattern))
+	}
+	return warnings
 }
 
 func (a *App) startSessions(context.Context) error {

@@ -29,6 +29,8 @@ type Catalog struct {
 
 	mu      sync.Mutex
 	sources map[string]map[tool.Tool]*Entry
+	// unused are the overrides that no tool has matched so far.
+	unused []Override
 }
 
 type snapshot struct {
@@ -40,7 +42,7 @@ type snapshot struct {
 
 // New returns an empty catalog.
 func New(engine *search.Engine, overrides []Override, log *slog.Logger) *Catalog {
-	c := &Catalog{engine: engine, overrides: overrides, log: log, sources: map[string]map[tool.Tool]*Entry{}}
+	c := &Catalog{engine: engine, overrides: overrides, unused: slices.Clone(overrides), log: log, sources: map[string]map[tool.Tool]*Entry{}}
 	c.current.Store(&snapshot{index: engine.Index(nil)})
 	return c
 }
@@ -55,6 +57,7 @@ func (c *Catalog) Replace(source string, tools []tool.Tool) {
 	for _, t := range tools {
 		entry := c.sources[source][t]
 		if entry == nil {
+			c.unused = slices.DeleteFunc(c.unused, func(o Override) bool { return o.matches(t.Spec()) })
 			entry = newEntry(applyOverrides(t, c.overrides), c.log)
 		}
 		if !entry.Spec.Disabled {
@@ -70,6 +73,16 @@ func (c *Catalog) Replace(source string, tools []tool.Tool) {
 	slices.SortStableFunc(all, func(a, b *Entry) int { return cmp.Compare(a.Spec.Name, b.Spec.Name) })
 	all = slices.CompactFunc(all, func(a, b *Entry) bool { return a.Spec.Name == b.Spec.Name })
 	c.current.Store(&snapshot{entries: all, byName: numberByName(all), index: c.engine.Index(documents(all))})
+}
+
+// UnusedOverrides returns the patterns that no tool has matched, which may be misspelled.
+func (c *Catalog) UnusedOverrides() (patterns []string) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for _, o := range c.unused {
+		patterns = append(patterns, o.Pattern)
+	}
+	return patterns
 }
 
 // SetConnecting records the MCP servers whose tools are not known yet.

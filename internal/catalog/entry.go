@@ -88,9 +88,14 @@ type Override struct {
 	Examples   []string
 }
 
+func (o Override) matches(spec *tool.Spec) bool {
+	matched, _ := path.Match(o.Pattern, spec.Name)
+	return matched || spec.HasName(o.Pattern)
+}
+
 func applyOverrides(t tool.Tool, overrides []Override) tool.Tool {
 	for _, o := range overrides {
-		if matched, _ := path.Match(o.Pattern, t.Spec().Name); !matched && !t.Spec().HasName(o.Pattern) {
+		if !o.matches(t.Spec()) {
 			continue
 		}
 		t = tool.Redefine(t, func(s *tool.Spec) {
