@@ -213,3 +213,11 @@ func TestAgentsToolList(t *testing.T) {
 		})), ok, want)
 	}
 }
+
+func TestEmptySearchNamesAMovedWorkingDirectory(t *testing.T) {
+	s, _ := repository(t)
+	s.Expect(s.Exec("s", "EnterWorktree", `{"name":"w"}`), ok)
+	for _, name := range []string{"Glob", "Grep"} {
+		s.Expect(s.Exec("s", name, `{"pattern":"absent"}`), ok, "found in "+s.Path(".worktrees/w"))
+	}
+}

@@ -51,6 +51,14 @@ func namer(s tool.Session, start string) func(path string) string {
 	}
 }
 
+// nothingFound names the folder that was searched when a cd has moved it, which a model easily forgets.
+func nothingFound(what string, s tool.Session, start string) string {
+	if s.Dir != s.Workspace {
+		return fmt.Sprintf("No %s found in %s.", what, start)
+	}
+	return "No " + what + " found."
+}
+
 // report joins a page of results, or says that there are none, and adds what was passed over.
 func report(lines []string, none string, skipped walk.Skipped, notes ...string) tool.Result {
 	if len(lines) == 0 {

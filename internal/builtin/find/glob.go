@@ -100,7 +100,7 @@ func newGlob() tool.Tool {
 		if err != nil && (!errors.Is(err, fs.ErrNotExist) || in.Path != "" && start == call.Session.Abs(in.Path)) {
 			return tool.Result{}, err
 		}
-		none := "No files found."
+		none := nothingFound("files", call.Session, start)
 		if !recursive {
 			none += " To look in subfolders too, use **/ in the pattern."
 		}

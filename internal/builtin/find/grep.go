@@ -125,7 +125,7 @@ func runGrep(ctx context.Context, call tool.Call, in grepInput) (tool.Result, er
 		total = fmt.Sprintf("%d in %d files.", g.matches.Load(), g.found.total)
 	}
 	lines, note := g.found.lines(separator, g.mode != modeContent)
-	return report(lines, "No matches found.", skipped, total, note), nil
+	return report(lines, nothingFound("matches", call.Session, start), skipped, total, note), nil
 }
 
 func (g *grep) visit(ctx context.Context, s *scanner, f walk.File) error {
