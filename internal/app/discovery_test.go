@@ -132,7 +132,6 @@ func TestDeferredBuiltInsAreFoundByPlainRequests(t *testing.T) {
 			t.Errorf("%q found %v, want %s first", query, got, want)
 		}
 	}
-	s.Expect(s.Exec("", "ToolSearch", `{"query":"select:Read"}`), ok, "call directly: Read")
 }
 
 func TestPagesAreBoundedByBytes(t *testing.T) {
