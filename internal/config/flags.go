@@ -59,7 +59,7 @@ func (f *flagFile) read(sections map[string]Section) error {
 	if err := dec.Decode(&doc); errors.Is(err, io.EOF) {
 		return nil
 	} else if err != nil {
-		return f.locate(err)
+		return fmt.Errorf("%w%s", f.locate(err), invisibleFault(text))
 	}
 	if err := dec.Decode(&second); err == nil && second.Content[0].Tag != "!!null" {
 		return f.errorAt(&second, "a second YAML document would be ignored; put everything in one")
@@ -67,6 +67,19 @@ func (f *flagFile) read(sections map[string]Section) error {
 		return f.locate(err)
 	}
 	return f.collect("", doc.Content[0], sections)
+}
+
+// invisibleFault names what an editor does not show, and YAML's own errors do not explain.
+func invisibleFault(text []byte) string {
+	for i, line := range strings.Split(string(text), "\n") {
+		switch {
+		case strings.HasPrefix(strings.TrimLeft(line, " "), "\t") && strings.TrimSpace(line) != "":
+			return fmt.Sprintf(" (line %d is indented with a tab; YAML needs spaces)", i+1)
+		case strings.Contains(line, ":\u00a0") || strings.HasPrefix(strings.TrimLeft(line, " "), "\u00a0"):
+			return fmt.Sprintf(" (line %d has a no-break space; YAML needs a plain one)", i+1)
+		}
+	}
+	return ""
 }
 
 func (f *flagFile) collect(prefix string, mapping *yaml.Node, sections map[string]Section) error {

@@ -83,3 +83,11 @@ func FuzzFlagFile(f *testing.F) {
 		}
 	})
 }
+
+func TestInvisibleFaultsAreNamed(t *testing.T) {
+	for text, want := range map[string]string{"a:\n\tb: 1\n": "line 2 is indented with a tab", "a:\u00a01\nb: 2\n": "line 1 has a no-break space"} {
+		if _, err := parseWithFile(t, text); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("%q gave %v, want %q", text, err, want)
+		}
+	}
+}

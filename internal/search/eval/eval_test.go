@@ -64,6 +64,7 @@ func TestLoadNamesTheFault(t *testing.T) {
 		{oneTool, oneQuery + "\n{", "queries.jsonl:2: "},
 		{`{"name":"b"}`, oneQuery, `no tool "a"`},
 		{oneTool, `{"query":"q"}`, `"relevant"`},
+		{"[\n" + oneTool + "\n]", oneQuery, "tools.jsonl:1: each line must be one whole JSON object"},
 		{oneTool, "", "queries.jsonl is empty"},
 	} {
 		if _, err := Load(write(t, c.tools, c.queries)); err == nil || !strings.Contains(err.Error(), c.want) {

@@ -142,6 +142,8 @@ func readLines[T any](path string, use func(T) error) error {
 		var value T
 		if err = json.Unmarshal(line, &value); err == nil {
 			err = use(value)
+		} else if line[0] != '{' || !json.Valid(line) {
+			err = fmt.Errorf("each line must be one whole JSON object: %w", err)
 		}
 		if err != nil {
 			return fmt.Errorf("%s:%d: %w", path, number, err)
