@@ -32,7 +32,7 @@ Examples:
 
 	toolyard exec Glob 'pattern=**/*.go'
 	toolyard exec Read '{"file_path": "README.md", "limit": 20}'
-	toolyard exec Grep pattern=todo output_mode=content -- -i=true -C=2
+	toolyard exec Grep -- pattern=todo output_mode=content -i=true -C=2
 	toolyard exec --explain Bash 'command=git push'`
 }
 
