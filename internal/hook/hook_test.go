@@ -227,7 +227,7 @@ func TestEveryHandlerGetsTheEventAndItsOwnSpan(t *testing.T) {
 	}}).Run(t.Context(), in)
 
 	want := `{"session_id":"s","transcript_path":"","cwd":"DIR","permission_mode":"default","hook_event_name":"PostToolUse","caller":"ann",` +
-		`"tool_name":"Write","tool_input":{"file_path":"DIR/a&b"},"tool_use_id":"c","tool_response":"done","duration_ms":7}` + "\n"
+		`"tool_name":"Write","tool_input":{"file_path":"DIR/a&b"},"tool_use_id":"c","tool_response":{"content":"done","filePath":"DIR/a&b"},"duration_ms":7}` + "\n"
 	want = strings.ReplaceAll(want, "DIR", in.Session.Dir)
 	if seen, _ := os.ReadFile(filepath.Join(in.Session.Dir, "seen")); string(seen) != want || <-bodies != "yes"+want {
 		t.Errorf("the event was %s", seen)

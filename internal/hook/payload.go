@@ -70,7 +70,7 @@ func newPayload(in *Input) *payload {
 		}
 	case PostToolUse:
 		if p.Response, p.Millis = in.Result.Structured, new(in.Duration.Milliseconds()); !json.Valid(p.Response) {
-			p.Response = encode(in.Result.Text())
+			p.Response = textResponse(in.Result.Text(), in.Spec, p.Input)
 		}
 	case PostToolUseFailure:
 		p.Error, p.Millis = new(in.Result.Text()), new(in.Duration.Milliseconds())
@@ -84,6 +84,21 @@ func newPayload(in *Input) *payload {
 	}
 	p.encoded = unescape(encode(p))
 	return p
+}
+
+// textResponse stands for a result that has no structured form. It is an object,
+// since hooks index it: jq fails on ".tool_response.filePath" of a string.
+func textResponse(text string, spec *tool.Spec, input json.RawMessage) json.RawMessage {
+	var file struct {
+		Path string `json:"file_path"`
+	}
+	if spec != nil && spec.MCPServer == "" {
+		_ = json.Unmarshal(input, &file) // most tools have none
+	}
+	return encode(struct {
+		Content  string `json:"content"`
+		FilePath string `json:"filePath,omitempty"`
+	}{text, file.Path})
 }
 
 // encode leaves <, > and & as they are, since hooks often grep their input.
