@@ -169,3 +169,12 @@ func TestMisspelledOverrideIsReported(t *testing.T) {
 	}
 	equal(t, warnings, []string{`"NotebookEdt", under tools, matches no tool so far`})
 }
+
+func TestOverridePatternFitsAnMCPToolsFamiliarName(t *testing.T) {
+	renamed := echo(tool.Spec{Name: "mcp__my_db-0de7ae__drop", Aliases: []string{"mcp__my_db__drop"}, MCPServer: "my db", MCPTool: "drop"})
+	s := apptest.Start(t, apptest.Tools(renamed), func(c *app.Config) {
+		c.Tools = []config.ToolOverride{{Pattern: "mcp__my_db__*", Disabled: true}, {Pattern: "Bash*", Disabled: true}}
+	})
+	s.Expect(s.Exec("", "mcp__my_db__drop", `{}`), failed, "There is no tool")
+	s.Expect(s.Exec("s", "BashOutput", `{"task_id":"t"}`), failed, "has no task")
+}

@@ -57,7 +57,7 @@ func (c *Catalog) Replace(source string, tools []tool.Tool) {
 	for _, t := range tools {
 		entry := c.sources[source][t]
 		if entry == nil {
-			c.unused = slices.DeleteFunc(c.unused, func(o Override) bool { return o.matches(t.Spec()) })
+			c.unused = slices.DeleteFunc(c.unused, func(o Override) bool { return t.Spec().Matches(o.Pattern) })
 			entry = newEntry(applyOverrides(t, c.overrides), c.log)
 		}
 		if !entry.Spec.Disabled {

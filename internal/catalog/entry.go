@@ -3,7 +3,6 @@ package catalog
 import (
 	"encoding/json"
 	"log/slog"
-	"path"
 	"slices"
 	"strings"
 	"sync"
@@ -88,14 +87,9 @@ type Override struct {
 	Examples   []string
 }
 
-func (o Override) matches(spec *tool.Spec) bool {
-	matched, _ := path.Match(o.Pattern, spec.Name)
-	return matched || spec.HasName(o.Pattern)
-}
-
 func applyOverrides(t tool.Tool, overrides []Override) tool.Tool {
 	for _, o := range overrides {
-		if !o.matches(t.Spec()) {
+		if !t.Spec().Matches(o.Pattern) {
 			continue
 		}
 		t = tool.Redefine(t, func(s *tool.Spec) {

@@ -10,6 +10,7 @@ package tool
 import (
 	"context"
 	"encoding/json"
+	"path"
 	"slices"
 	"time"
 )
@@ -80,6 +81,16 @@ func (s *Spec) DisplayLabel() string {
 		return s.Label
 	}
 	return s.Name
+}
+
+// Matches reports whether a name, an alias or a pattern with * stands for the tool. A pattern
+// fits an MCP tool's aliases too, since its name may differ from the one that people know.
+func (s *Spec) Matches(pattern string) bool {
+	fits := func(name string) bool {
+		matched, _ := path.Match(pattern, name)
+		return matched
+	}
+	return fits(s.Name) || s.HasName(pattern) || s.MCPServer != "" && slices.ContainsFunc(s.Aliases, fits)
 }
 
 // HasName reports whether name is the tool's name or one of its aliases.

@@ -117,7 +117,7 @@ func (d *Door) tools(s *session.Session) []*mcp.Tool {
 	}
 	pair := entries
 	for _, entry := range view.All() {
-		if !entry.Client && !slices.Contains(pair, entry) && (entry.Spec.AlwaysLoad || d.exposes(entry.Spec)) {
+		if !entry.Client && !slices.Contains(pair, entry) && (entry.Spec.AlwaysLoad || slices.ContainsFunc(d.opts.Expose, entry.Spec.Matches)) {
 			entries = append(entries, entry)
 		}
 	}
@@ -130,13 +130,6 @@ func (d *Door) tools(s *session.Session) []*mcp.Tool {
 		}
 	}
 	return tools
-}
-
-func (d *Door) exposes(spec *tool.Spec) bool {
-	return slices.ContainsFunc(d.opts.Expose, func(pattern string) bool {
-		matched, _ := path.Match(pattern, spec.Name)
-		return matched || spec.HasName(pattern)
-	})
 }
 
 // CatalogChanged tells the clients if their list has changed. A new deferred
