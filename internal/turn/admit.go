@@ -139,7 +139,7 @@ func (r *Runner) checkFree(ctx context.Context, u *run) error {
 	if err := u.session.CheckWorkspace(); err != nil || u.turnID == "" {
 		return err
 	}
-	if other := u.live.activeTurn(); other != nil {
+	if other := u.live.activeTurn(); other != nil && !r.endedElsewhere(ctx, other) {
 		// A watcher can hear of a turn's end a moment before it is cleared away.
 		for p := other.journal.status(); !p.done; p = other.journal.status() {
 			if !p.closing || p.err != nil {
@@ -154,6 +154,16 @@ func (r *Runner) checkFree(ctx context.Context, u *run) error {
 		}
 	}
 	return nil
+}
+
+// endedElsewhere reports whether a shared store has closed a turn that is still
+// winding down here. Its caller may have seen it end, and so must not be refused.
+func (r *Runner) endedElsewhere(ctx context.Context, u *run) bool {
+	if !r.Store.Shared() {
+		return false
+	}
+	stored, err := r.Store.Run(ctx, u.live.ref, u.id)
+	return err == nil && !stored.Open
 }
 
 func (r *Runner) findClaim(ctx context.Context, l *live, call *planned) (err error) {

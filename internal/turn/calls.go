@@ -23,7 +23,7 @@ func (u *run) runCalls() {
 	slots := make(chan struct{}, maxParallel)
 	s := u.session
 	for i, call := range u.calls {
-		target := execute.Find(u.ctx, s, call.Name, call.Input)
+		target := u.runner.find(u.ctx, s, call.Call)
 		if target.ReadOnly() && i < len(u.calls)-1 {
 			slots <- struct{}{}
 			current := s

@@ -64,6 +64,7 @@ type Options struct {
 // Runner runs turns and single calls.
 type Runner struct {
 	Options
+	started time.Time
 	// draining ends when no new work is taken, and alive when nothing more is stored.
 	draining, alive   context.Context
 	startDrain, close context.CancelFunc
@@ -81,7 +82,7 @@ type Runner struct {
 // Start closes the runs that a crash left open, and returns a runner.
 func Start(ctx context.Context, opts Options) (*Runner, error) {
 	opts.Grace, opts.Heartbeat = cmp.Or(opts.Grace, DefaultGrace), cmp.Or(opts.Heartbeat, DefaultHeartbeat)
-	r := &Runner{Options: opts, live: map[session.Ref]*live{}}
+	r := &Runner{Options: opts, started: time.Now(), live: map[session.Ref]*live{}}
 	r.alive, r.close = context.WithCancel(context.WithoutCancel(ctx))
 	r.halted, r.halt = context.WithCancel(r.alive)
 	r.draining, r.startDrain = context.WithCancel(r.halted)

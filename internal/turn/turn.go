@@ -119,7 +119,7 @@ func (r *Runner) executeUnstored(ctx context.Context, s *session.Session, req Si
 	ctx, cancel := r.haltable(ctx)
 	defer cancel(nil)
 	inv := execute.Invocation{
-		Target: execute.Find(ctx, s, req.Call.Name, req.Call.Input),
+		Target: r.find(ctx, s, req.Call),
 		ID:     req.Call.ID, Caller: req.Caller, Session: s, State: noState{}, Client: req.Client,
 	}
 	if inv.ID == "" {

@@ -33,15 +33,18 @@ type ledgerInput struct {
 
 func (in ledgerInput) String() string { return fmt.Sprintf(`{"id":%q,"millis":%d}`, in.ID, in.Millis) }
 
-// serveLedger answers each call with its line: the id, and a word that no other run has.
+// serveLedger answers each call with its line: the id, a word that no other run has, and any trace.
 func serveLedger(path string) error {
 	file, err := os.OpenFile(path, os.O_WRONLY|os.O_APPEND|os.O_CREATE, 0o600)
 	if err != nil {
 		return err
 	}
 	defer file.Close()
-	record := func(_ context.Context, _ *mcp.CallToolRequest, in ledgerInput) (*mcp.CallToolResult, any, error) {
+	record := func(_ context.Context, req *mcp.CallToolRequest, in ledgerInput) (*mcp.CallToolResult, any, error) {
 		line := in.ID + " " + rand.Text()
+		if parent, traced := req.Params.Meta["traceparent"].(string); traced {
+			line += " " + parent
+		}
 		_, err := file.WriteString(line + "\n")
 		time.Sleep(time.Duration(in.Millis) * time.Millisecond)
 		return &mcp.CallToolResult{Content: []mcp.Content{&mcp.TextContent{Text: line}}}, nil, err
