@@ -108,12 +108,17 @@ func (u *run) begin(callID string, target execute.Target) error {
 func (r *Runner) awaitResult(ctx context.Context, l *live, callID string) (*pb.ToolResult, error) {
 	signal, stop := r.Store.Subscribe(session.ItemsTopic(l.ref))
 	defer stop()
+	// A result that is stored is given even to a turn that was cancelled.
+	reading := context.WithoutCancel(ctx)
 	for {
 		_, local := l.claim(callID)
-		claim, err := r.Store.Call(ctx, l.ref, callID)
+		claim, err := r.Store.Call(reading, l.ref, callID)
 		switch {
 		case err == nil && claim.Result > 0:
-			return r.storedResult(ctx, l.ref, claim)
+			// A store that is down is waited for, as it is above.
+			if result, err := r.storedResult(reading, l.ref, claim); err == nil || errors.Is(err, session.ErrNotFound) {
+				return result, err
+			}
 		case errors.Is(err, session.ErrNotFound) && !local:
 			return nil, errNotStored
 		}

@@ -81,9 +81,10 @@ func (l *load) dropStreams() {
 // awaitCalls returns once n more calls have a result.
 func (l *load) awaitCalls(n int) {
 	goal := l.calls.Load() + int64(n)
-	for deadline := time.Now().Add(patience); l.calls.Load() < goal && len(l.all()) == 0; time.Sleep(10 * time.Millisecond) {
+	for deadline := time.Now().Add(patience); l.calls.Load() < goal; time.Sleep(10 * time.Millisecond) {
 		if time.Now().After(deadline) {
 			l.report(stuck, "no calls are being answered")
+			return
 		}
 	}
 }
