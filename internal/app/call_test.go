@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 	"time"
@@ -15,6 +16,7 @@ import (
 	pb "github.com/toolyard/toolyard/gen/toolyard/v1"
 	"github.com/toolyard/toolyard/internal/app"
 	"github.com/toolyard/toolyard/internal/app/apptest"
+	"github.com/toolyard/toolyard/internal/sandbox"
 	"github.com/toolyard/toolyard/internal/tool"
 )
 
@@ -217,4 +219,24 @@ func TestWholeNumbersMayBeWrittenAsFloats(t *testing.T) {
 	s.Expect(s.Exec("", "Read", `{"file_path":"f","offset":2.0,"limit":1e0}`), ok, "2\ttwo")
 	s.Expect(s.Exec("", "ToolSearch", `{"query":"schedule","max_results":"1.0"}`), ok, "## Cron")
 	s.Expect(s.Exec("", "Read", `{"file_path":"f","limit":1.5}`), failed, "limit")
+}
+
+func TestSessionReachesItsOwnTemporaryFolderAlone(t *testing.T) {
+	s := apptest.Start(t, apptest.Mode(tool.ModeAcceptEdits))
+	data := must(filepath.EvalSymlinks(s.Config.DataDir))(t)
+	temp := sandbox.TempDir(filepath.Join(data, "sandbox"), tool.Key{ID: "s"})
+	in := func(key, name, rest string) string {
+		return fmt.Sprintf(`{%q:%q%s}`, key, filepath.Join(temp, name), rest)
+	}
+	apptest.WriteFile(t, temp+"/build.log", "all green")
+	must(0, os.Symlink(filepath.Join(data, "audit.log"), temp+"/link"))(t)
+
+	s.Expect(s.Exec("s", "Read", in("file_path", "build.log", "")), ok, "all green")
+	s.Expect(s.Exec("s", "Grep", in("path", "", `,"pattern":"green"`)), ok, "build.log")
+	s.Expect(s.Exec("s", "Write", in("file_path", "try.py", `,"content":""`)), ok)
+	s.Expect(s.Exec("s", "Bash", fmt.Sprintf(`{"command":"cat %s/build.log"}`, temp)), ok, "all green")
+	for _, name := range []string{"link", ".."} {
+		s.Expect(s.Exec("s", "Read", in("file_path", name, "")), denied, "belongs to the server")
+	}
+	s.Expect(s.Exec("other", "Read", in("file_path", "build.log", "")), denied, "belongs to the server")
 }

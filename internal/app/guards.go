@@ -12,6 +12,7 @@ import (
 	"github.com/toolyard/toolyard/internal/config"
 	"github.com/toolyard/toolyard/internal/hook"
 	"github.com/toolyard/toolyard/internal/permission"
+	"github.com/toolyard/toolyard/internal/sandbox"
 	"github.com/toolyard/toolyard/internal/tool"
 )
 
@@ -70,11 +71,12 @@ func (a *App) loadGuards(context.Context) (err error) {
 		rules := a.settings.Permissions
 		return true, fmt.Sprintf("mode %s; %d allow, %d ask and %d deny rules", a.mode, len(rules.Allow), len(rules.Ask), len(rules.Deny))
 	})
-	sandbox := a.settings.Sandbox
+	confinement := a.settings.Sandbox
 	a.policy, err = permission.New(a.settings.Permissions, permission.Options{
 		Workspace: a.cfg.Workspace, Mode: a.mode, Protected: a.protectedPaths(), Private: a.privatePaths(),
-		AutoAllowSandboxed: autoAllows(sandbox),
-		ForbidUnsandboxed:  sandbox.AllowUnsandboxedCommands != nil && !*sandbox.AllowUnsandboxedCommands,
+		Temp:               func(key tool.Key) string { return sandbox.TempDir(a.dataPath(sandboxFolder), key) },
+		AutoAllowSandboxed: autoAllows(confinement),
+		ForbidUnsandboxed:  confinement.AllowUnsandboxedCommands != nil && !*confinement.AllowUnsandboxedCommands,
 	})
 	if err != nil {
 		return err

@@ -13,12 +13,15 @@ import (
 	"github.com/toolyard/toolyard/internal/tool"
 )
 
+// sandboxFolder, in the data folder, holds the temporary folders and caches of commands.
+const sandboxFolder = "sandbox"
+
 // startShell sets up the sandbox and returns the shell tools.
 func (a *App) startShell(context.Context) ([]tool.Tool, error) {
 	// Settings and MCP files can hold headers and keys. Skills stay readable, since their scripts are run.
 	private := slices.Concat(a.privatePaths(), a.outsideWorkspace(absolute(slices.Concat(a.cfg.Settings, a.cfg.MCPConfig))))
 	box, err := sandbox.New(sandbox.Options{
-		Settings: a.settings.Sandbox, Workspace: a.cfg.Workspace, Dir: a.dataPath("sandbox"),
+		Settings: a.settings.Sandbox, Workspace: a.cfg.Workspace, Dir: a.dataPath(sandboxFolder),
 		Protected: a.protectedPaths(), Private: private, Public: web.PublicAddresses(),
 	})
 	if err != nil {

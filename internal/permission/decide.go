@@ -48,7 +48,7 @@ type judge struct {
 }
 
 func newJudge(p *Policy, req *Request) *judge {
-	j := &judge{scope: scope{Policy: p, workspace: req.Session.Workspace}, req: req, mode: cmp.Or(req.Session.Mode, tool.ModeDefault)}
+	j := &judge{scope: scope{Policy: p, session: req.Session.Key, workspace: req.Session.Workspace}, req: req, mode: cmp.Or(req.Session.Mode, tool.ModeDefault)}
 	for i, path := range slices.Concat(req.Access.Reads, req.Access.Writes) {
 		t, err := j.target(path, i >= len(req.Access.Reads))
 		if err != nil {

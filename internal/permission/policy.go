@@ -33,6 +33,9 @@ type Options struct {
 	// Private are folders that no call may reach in any mode, apart from the
 	// session's own workspace where it lies inside one.
 	Private []string
+	// Temp, when set, names a session's temporary folder, without links. Calls
+	// may use it like a working directory, though it lies in a private folder.
+	Temp func(tool.Key) string
 	// AutoAllowSandboxed lets sandboxed commands run unasked outside acceptEdits too.
 	AutoAllowSandboxed bool
 	// ForbidUnsandboxed denies commands that ask to leave the sandbox.

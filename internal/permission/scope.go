@@ -1,6 +1,7 @@
 package permission
 
 import (
+	"cmp"
 	"fmt"
 	"os"
 	"path"
@@ -23,6 +24,7 @@ type target struct {
 // scope is a policy as it applies to one workspace. It is a call's [tool.Bounds].
 type scope struct {
 	*Policy
+	session   tool.Key
 	workspace string
 	// listed are the paths in the call's Access.
 	listed []target
@@ -59,6 +61,16 @@ func (s *scope) workingDirOf(path string) string {
 	for _, dir := range s.workingDirs()[1:] {
 		if within(dir, path) {
 			return dir
+		}
+	}
+	return s.tempOf(path)
+}
+
+// tempOf returns the session's temporary folder if it holds path, or "".
+func (s *scope) tempOf(path string) string {
+	if s.opts.Temp != nil {
+		if temp := s.opts.Temp(s.session); within(temp, path) {
+			return temp
 		}
 	}
 	return ""
@@ -127,7 +139,7 @@ func (s *scope) private(path string) bool {
 	for _, dir := range s.opts.Private {
 		ownPart := within(dir, s.workspace) && within(s.workspace, path)
 		if within(dir, path) && !ownPart {
-			return true
+			return s.tempOf(path) == ""
 		}
 	}
 	return false
@@ -141,7 +153,7 @@ func (s *scope) protected(path string) bool {
 		}
 	}
 	// A workspace may itself lie in such a folder, as worktrees do.
-	if rel, ok := below(s.workspace, path); ok {
+	if rel, ok := below(cmp.Or(s.tempOf(path), s.workspace), path); ok {
 		path = rel
 	}
 	for name := range strings.SplitSeq(path, separator) {
@@ -224,7 +236,7 @@ func (s *scope) Open(path string) (*os.Root, string, error) {
 		dir = resolved
 	}
 	// Outside the working directories, the root is the nearest folder that exists.
-	for dir != s.workspace && dir != filepath.Dir(dir) && !isDir(dir) {
+	for dir != s.workspace && dir != s.tempOf(resolved) && dir != filepath.Dir(dir) && !isDir(dir) {
 		dir = filepath.Dir(dir)
 	}
 	root, err := os.OpenRoot(dir)

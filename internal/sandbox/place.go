@@ -69,7 +69,7 @@ func (p *Place) open(workspace string, limits tool.Restrictions) (err error) {
 		p.cell, _ = cell.Start(p.policy.Plan)
 		return nil
 	}
-	cache := s.folder("cache", p.key.session.Owner)
+	cache := keyedFolder(s.opts.Dir, "cache", p.key.session.Owner)
 	if err := os.MkdirAll(cache, 0o700); err != nil {
 		return err
 	}

@@ -162,15 +162,23 @@ func (s *Sandbox) takePlaces(match func(*Place) bool) (taken []*Place) {
 	return taken
 }
 
-// folder names one for a key, in few characters: a Unix socket's whole path has about 100.
-func (s *Sandbox) folder(kind string, key ...string) string {
+// keyedFolder names a folder for a key, in few characters: a Unix socket's whole path has about 100.
+func keyedFolder(dir, kind string, key ...string) string {
 	sum := sha256.Sum256(fmt.Appendf(nil, "%q", key))
-	return filepath.Join(s.opts.Dir, kind, hex.EncodeToString(sum[:10]))
+	return filepath.Join(dir, kind, hex.EncodeToString(sum[:10]))
 }
 
 // tempDir is apart for commands that are not confined, which confined ones could otherwise mislead.
 func (s *Sandbox) tempDir(session tool.Key, confined bool) string {
-	return s.folder("tmp", session.Owner, session.ID, fmt.Sprint(confined))
+	if confined {
+		return TempDir(s.opts.Dir, session)
+	}
+	return keyedFolder(s.opts.Dir, "tmp", session.Owner, session.ID, "unconfined")
+}
+
+// TempDir is the $TMPDIR of a session's sandboxed commands, under [Options.Dir].
+func TempDir(dir string, session tool.Key) string {
+	return keyedFolder(dir, "tmp", session.Owner, session.ID)
 }
 
 // removeStaleTemp catches the folders of sessions that ended elsewhere, or never.
