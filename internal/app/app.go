@@ -98,7 +98,7 @@ func (a *App) Run(ctx context.Context) error {
 			return
 		}
 		a.rpc.Ready()
-		for _, warning := range a.unusedOverrides() {
+		for _, warning := range a.misspellings() {
 			a.log.Warn(warning)
 		}
 	})

@@ -157,8 +157,8 @@ func TestSelectingACoreToolGivesItsDefinition(t *testing.T) {
 	equal(t, []int{strings.Count(text(result), "## Read\n"), strings.Count(text(result), "No tool matches")}, []int{1, 0})
 }
 
-func TestMisspelledOverrideIsReported(t *testing.T) {
-	s := apptest.Start(t, func(c *app.Config) {
+func TestMisspelledRuleOrOverrideIsReported(t *testing.T) {
+	s := apptest.Start(t, apptest.Settings(t, `{"permissions":{"deny":["webfetch","Read(.env)","someClientTool"]}}`), func(c *app.Config) {
 		c.Tools = []config.ToolOverride{{Pattern: "NotebookEdt", Disabled: true}, {Pattern: "Cron*", Disabled: true}, {Pattern: "Task"}}
 	})
 	var warnings []string
@@ -167,7 +167,7 @@ func TestMisspelledOverrideIsReported(t *testing.T) {
 			warnings = append(warnings, check.GetDetail())
 		}
 	}
-	equal(t, warnings, []string{`"NotebookEdt", under tools, matches no tool so far`})
+	equal(t, warnings, []string{`the rule "webfetch" does not bind WebFetch, since case counts in names`, `"NotebookEdt", under tools, matches no tool so far`})
 }
 
 func TestOverridePatternFitsAnMCPToolsFamiliarName(t *testing.T) {

@@ -5,6 +5,8 @@ import (
 	"context"
 	"fmt"
 	"os"
+	"slices"
+	"strings"
 
 	pb "github.com/toolyard/toolyard/gen/toolyard/v1"
 	"github.com/toolyard/toolyard/internal/agent"
@@ -55,15 +57,22 @@ func (a *App) startCatalog(context.Context) error {
 	}
 	a.catalog = catalog.New(a.search, overrides, a.log)
 	a.reporters = append(a.reporters, func(report *pb.GetStatusResponse) {
-		for _, warning := range a.unusedOverrides() {
+		for _, warning := range a.misspellings() {
 			report.Checks = append(report.Checks, &pb.Check{Name: "configuration", Detail: warning})
 		}
 	})
 	return nil
 }
 
-// unusedOverrides warns of each entry under tools that does nothing: a misspelled one may leave a tool unguarded.
-func (a *App) unusedOverrides() (warnings []string) {
+// misspellings warns of rules and entries under tools that miss their tool, and so may leave it unguarded.
+func (a *App) misspellings() (warnings []string) {
+	// Any other unknown name may be that of a client's tool.
+	for _, rule := range slices.Concat(a.settings.Permissions.Deny, a.settings.Permissions.Ask) {
+		name, _, _ := strings.Cut(strings.TrimSpace(rule), "(")
+		if meant := a.catalog.InOtherCase(name); meant != "" {
+			warnings = append(warnings, fmt.Sprintf("the rule %q does not bind %s, since case counts in names", rule, meant))
+		}
+	}
 	for _, pattern := range a.catalog.UnusedOverrides() {
 		warnings = append(warnings, fmt.Sprintf("%q, under tools, matches no tool so far", pattern))
 	}

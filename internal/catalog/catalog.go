@@ -12,6 +12,7 @@ import (
 	"log/slog"
 	"maps"
 	"slices"
+	"strings"
 	"sync"
 	"sync/atomic"
 
@@ -100,6 +101,19 @@ func (c *Catalog) Connecting() []string {
 func (c *Catalog) Has(name string) bool {
 	_, ok := c.current.Load().byName[name]
 	return ok
+}
+
+// InOtherCase returns the name that differs from an unknown one in case alone, or "".
+func (c *Catalog) InOtherCase(name string) string {
+	if c.Has(name) {
+		return ""
+	}
+	for known := range c.current.Load().byName {
+		if strings.EqualFold(known, name) {
+			return known
+		}
+	}
+	return ""
 }
 
 // numberByName maps names and aliases to positions. A name beats an alias.
