@@ -177,3 +177,13 @@ func TestToolThatNeedsAPersonAsksInASessionsDontAskMode(t *testing.T) {
 	s.Expect(items.Result("sign"), ok)
 	s.Expect(items.Result("write"), denied, "dontAsk")
 }
+
+func TestRefusalSaysWhoCanRemedyIt(t *testing.T) {
+	s := apptest.Start(t)
+	s.Expect(s.Exec("s", "Write", writeFile), denied, "To let it run, the operator can add")
+	s.Expect(lastResult(delegate(s, "s", "Agent", `{"description":"d","prompt":"p","subagent_type":"Explore"}`, func(r *pb.SubagentRequest) string {
+		return text(s.Exec(r.GetSessionId(), "Write", writeFile)) + "|"
+	})), ok, "change nothing.|")
+	s.Expect(s.Exec("s", "EnterPlanMode", `{}`), ok)
+	s.Expect(s.Exec("s", "Write", writeFile), denied, "To let it run, leave plan mode")
+}

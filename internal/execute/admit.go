@@ -153,8 +153,12 @@ func (c *call) deny(reason, detail string) *tool.Result {
 
 func (c *call) denied() *tool.Result {
 	text := c.Name + " was not run: " + strings.TrimSuffix(c.decision.Reason, ".") + "."
-	if c.decision.Remedy != "" {
-		text += " To let it run, the operator can " + c.decision.Remedy + "."
+	switch remedy := c.decision.Remedy; {
+	case remedy == "":
+	case c.decision.CallerCanRemedy:
+		text += " To let it run, " + remedy + "."
+	default:
+		text += " To let it run, the operator can " + remedy + "."
 	}
 	return new(tool.Text(text).With(tool.Denied))
 }

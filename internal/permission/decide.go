@@ -29,6 +29,8 @@ type Decision struct {
 	// Remedy says what would let the call run, as a clause in the imperative.
 	// It is empty for a call that is allowed, or that no setting would allow.
 	Remedy string
+	// CallerCanRemedy is set when that takes another call rather than another setting.
+	CallerCanRemedy bool
 	// Remember holds allow rules that would spare the same question next time.
 	// It is empty where no rule would.
 	Remember []string
@@ -95,6 +97,12 @@ func ask(reason, remedy string) (Decision, bool) {
 	return Decision{Verdict: tool.Ask, Reason: reason, Remedy: remedy}, true
 }
 
+// byCaller marks a remedy that is in the model's own hands.
+func byCaller(d Decision, decided bool) (Decision, bool) {
+	d.CallerCanRemedy = true
+	return d, decided
+}
+
 func allow(reason string) Decision { return Decision{Verdict: tool.Allow, Reason: reason} }
 
 func (j *judge) forbidden() (Decision, bool) {
@@ -119,9 +127,13 @@ func (j *judge) forbidden() (Decision, bool) {
 	case access.Verdict == tool.Deny:
 		return deny(cmp.Or(access.Reason, "the tool refuses this input"), "")
 	case access.LeavesSandbox && j.opts.ForbidUnsandboxed:
-		return deny("the operator forbids running commands outside the sandbox", "run the command without dangerouslyDisableSandbox")
+		return byCaller(deny("the operator forbids running commands outside the sandbox", "run the command without dangerouslyDisableSandbox"))
 	case j.mode == tool.ModePlan && !j.changesNothing():
-		return deny("the plan mode allows only calls that are known to change nothing", "leave plan mode with ExitPlanMode")
+		remedy := "leave plan mode with ExitPlanMode"
+		if j.req.Session.AgentType != "" {
+			remedy = "" // a sub-agent cannot
+		}
+		return byCaller(deny("the plan mode allows only calls that are known to change nothing", remedy))
 	}
 	return Decision{}, false
 }
@@ -144,7 +156,7 @@ func (j *judge) alwaysAsked() (Decision, bool) {
 		return ask("the ask rule "+match, "remove that ask rule")
 	}
 	if doubt := cmp.Or(j.mightMatch(j.deny), j.mightMatch(j.ask)); doubt != "" {
-		return ask(doubt, "write the command out in plain words")
+		return byCaller(ask(doubt, "write the command out in plain words"))
 	}
 	switch {
 	case j.req.Hook == tool.Ask:
