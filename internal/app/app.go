@@ -59,6 +59,8 @@ type App struct {
 
 	// loaded is closed once the first catalog is complete.
 	loaded <-chan struct{}
+	// ready is closed then, or after catalogWait.
+	ready chan struct{}
 	// reporters fill in the server's status, and sessionEnded hear of deleted sessions.
 	reporters    []func(*pb.GetStatusResponse)
 	sessionEnded []func(tool.Key)
@@ -69,7 +71,7 @@ type App struct {
 // New checks the configuration, opens the store and binds the ports. [App.Run] must follow.
 func New(ctx context.Context, cfg Config, log *slog.Logger) (*App, error) {
 	cfg.DataDir = cmp.Or(cfg.DataDir, config.DefaultDataDir())
-	a := &App{cfg: cfg, log: log}
+	a := &App{cfg: cfg, log: log, ready: make(chan struct{})}
 	for _, step := range []func(context.Context) error{
 		a.findFolders, a.startTelemetry, a.loadGuards, a.openStore, a.startCatalog, a.startSessions, a.startTools, a.startMCP, a.listen, a.openFrontDoor,
 	} {
@@ -91,6 +93,7 @@ func (a *App) HTTPAddr() string { return a.rpc.HTTPAddr() }
 func (a *App) Run(ctx context.Context) error {
 	defer a.close()
 	a.background(func(ctx context.Context) {
+		defer close(a.ready)
 		select {
 		case <-a.loaded:
 		case <-time.After(catalogWait):
@@ -123,7 +126,7 @@ func (a *App) startTelemetry(ctx context.Context) (err error) {
 
 func (a *App) listen(context.Context) (err error) {
 	service := &server.Server{
-		Catalog: a.catalog, Sessions: a.sessions, Store: a.store, Preambles: a.preambles, Executor: a.executor, Turns: a.turns, Status: a.status,
+		Catalog: a.catalog, Sessions: a.sessions, Store: a.store, Preambles: a.preambles, Executor: a.executor, Turns: a.turns, Ready: a.ready, Status: a.status,
 	}
 	reporting := rpc.Telemetry{Log: a.log, TracerProvider: a.telemetry.Traces, MeterProvider: a.telemetry.Metrics}
 	register := func(s *grpc.Server) {

@@ -29,6 +29,8 @@ type Server struct {
 	Preambles *preamble.Writer
 	Executor  *execute.Executor
 	Turns     *turn.Runner
+	// Ready is closed once the first catalog is complete, or has been waited for long enough.
+	Ready <-chan struct{}
 	// Status reports on this replica, for an owner's eyes.
 	Status func(context.Context) *pb.GetStatusResponse
 }

@@ -3,6 +3,7 @@ package server
 import (
 	"context"
 	"encoding/json"
+	"time"
 
 	"google.golang.org/protobuf/types/known/timestamppb"
 
@@ -21,6 +22,7 @@ func (s *Server) CreateSession(ctx context.Context, req *pb.CreateSessionRequest
 	if err != nil {
 		return nil, toStatus(ctx, err)
 	}
+	s.awaitCatalog(ctx)
 	sess, err := s.Sessions.Create(ctx, caller(ctx), spec)
 	if err != nil {
 		return nil, toStatus(ctx, err)
@@ -31,6 +33,20 @@ func (s *Server) CreateSession(ctx context.Context, req *pb.CreateSessionRequest
 		return nil, toStatus(ctx, err)
 	}
 	return &pb.CreateSessionResponse{Session: described}, nil
+}
+
+// awaitCatalog keeps a session's tool list, which never changes, from being taken
+// from half a catalog. It leaves the caller half of its time.
+func (s *Server) awaitCatalog(ctx context.Context) {
+	var impatient <-chan time.Time
+	if deadline, ok := ctx.Deadline(); ok {
+		impatient = time.After(time.Until(deadline) / 2)
+	}
+	select {
+	case <-s.Ready:
+	case <-impatient:
+	case <-ctx.Done():
+	}
 }
 
 // GetSession implements ToolService.

@@ -156,7 +156,8 @@ type ToolServiceClient interface {
 	// Errors: NOT_FOUND once the output has gone, with its session or by age.
 	ReadOutput(ctx context.Context, in *ReadOutputRequest, opts ...grpc.CallOption) (*ReadOutputResponse, error)
 	// CreateSession starts a session. A retry makes a second one; the unused one
-	// is removed by retention.
+	// is removed by retention. In a server's first ten seconds it waits for MCP
+	// servers that are still connecting, since the session's tools never change.
 	//
 	// Errors:
 	//   - PERMISSION_DENIED: the mode or workspace is wider than the operator's or the parent's.
@@ -493,7 +494,8 @@ type ToolServiceServer interface {
 	// Errors: NOT_FOUND once the output has gone, with its session or by age.
 	ReadOutput(context.Context, *ReadOutputRequest) (*ReadOutputResponse, error)
 	// CreateSession starts a session. A retry makes a second one; the unused one
-	// is removed by retention.
+	// is removed by retention. In a server's first ten seconds it waits for MCP
+	// servers that are still connecting, since the session's tools never change.
 	//
 	// Errors:
 	//   - PERMISSION_DENIED: the mode or workspace is wider than the operator's or the parent's.
