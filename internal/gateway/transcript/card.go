@@ -56,8 +56,9 @@ type Card struct {
 	State State
 	// Revision grows with each change to the card or to one nested in it.
 	Revision int
-	// Time is zero for a draft.
-	Time time.Time
+	// Sequence and Time are those of the entry that made it, and zero for a draft.
+	Sequence int64
+	Time     time.Time
 
 	// Text is Markdown on Assistant, Thinking and Brief cards, and plain on User, Notice and Error cards.
 	Text string

@@ -43,7 +43,10 @@ func (t *Transcript) entry(entry *pb.Entry) {
 }
 
 func (t *Transcript) newCard(entry *pb.Entry, kind Kind) *Card {
-	return &Card{ID: "e" + strconv.FormatInt(entry.Sequence, 10), Kind: kind, State: Done, Time: entry.Time.AsTime(), Parent: t.calls[entry.ParentCallId]}
+	return &Card{
+		ID: "e" + strconv.FormatInt(entry.Sequence, 10), Kind: kind, State: Done,
+		Sequence: entry.Sequence, Time: entry.Time.AsTime(), Parent: t.calls[entry.ParentCallId],
+	}
 }
 
 func (t *Transcript) say(entry *pb.Entry, kind Kind, text string) {
@@ -79,7 +82,7 @@ func (t *Transcript) text(entry *pb.Entry, kind Kind, text *pb.ModelText) {
 	card := t.newCard(entry, kind)
 	if open := t.drafts[text.DraftId]; open != nil {
 		delete(t.drafts, text.DraftId)
-		open.card.Kind, open.card.State, open.card.Time = kind, Done, card.Time
+		open.card.Kind, open.card.State, open.card.Sequence, open.card.Time = kind, Done, card.Sequence, card.Time
 		card = open.card
 	} else if id := draftCardID(text.DraftId); text.DraftId != "" && t.byID[id] == nil {
 		card.ID = id

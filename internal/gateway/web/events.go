@@ -1,0 +1,196 @@
+package web
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net/http"
+	"strconv"
+	"sync"
+	"time"
+
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+
+	pb "github.com/toolyard/toolyard/gen/toolyard/v1"
+	"github.com/toolyard/toolyard/internal/gateway/transcript"
+)
+
+const (
+	// keepAlive is how often an idle stream is written to. The page gives up on one that is silent for thrice that.
+	keepAlive = 15 * time.Second
+	// writeWait is how long a browser may leave an event unread.
+	writeWait = time.Minute
+	// A card is sent whole, so a stream rests after each event: for as long as it took
+	// to render, and by its size. Tokens that come meanwhile go out together.
+	restPerByte = 500 * time.Nanosecond
+	longestRest = time.Second
+	backlog     = 1024
+)
+
+// patch is one event of the stream: what brings the page up to date.
+type patch struct {
+	// Sequence is where the next stream may go on from.
+	Sequence int64    `json:"sequence"`
+	Removed  []string `json:"removed,omitempty"`
+	// Cards are in the page's order, so each one's parent and predecessor are in place before it.
+	Cards []placedCard `json:"cards,omitempty"`
+	Busy  bool         `json:"busy"`
+	// Offline is set while the gateway cannot read the conversation.
+	Offline        bool            `json:"offline"`
+	Requests       int             `json:"requests"`
+	Usage          string          `json:"usage"`
+	Mode           string          `json:"mode,omitempty"`
+	Recommendation *recommendation `json:"recommendation,omitempty"`
+}
+
+type placedCard struct {
+	Parent string `json:"parent,omitempty"`
+	After  string `json:"after,omitempty"`
+	HTML   string `json:"html"`
+}
+
+type recommendation struct {
+	Sequence    int64  `json:"sequence"`
+	HTML        string `json:"html"`
+	RemainingMS int64  `json:"remainingMs"`
+}
+
+// follower holds what one browser has yet to be told.
+type follower struct {
+	site       *Site
+	transcript *transcript.Transcript
+	// shown is the latest entry that the browser had when it connected.
+	shown   int64
+	changed map[*transcript.Card]bool
+	next    patch
+	// replayed is set once the history has been read, and live while the stream holds.
+	replayed, live bool
+}
+
+// events streams the changes to a conversation's cards after the entry that the browser has.
+func (s *Site) events(w http.ResponseWriter, r *http.Request) error {
+	shown, err := strconv.ParseInt(r.FormValue("after"), 10, 64)
+	if err != nil {
+		return invalid("after must be the number of an entry")
+	}
+	f := &follower{site: s, transcript: transcript.New(), shown: shown, changed: map[*transcript.Card]bool{}}
+	var following sync.WaitGroup
+	defer following.Wait()
+	ctx, stop := context.WithCancelCause(r.Context())
+	defer stop(nil)
+	updates := make(chan transcript.Update, backlog)
+	following.Go(func() {
+		stop(transcript.Follow(ctx, s.chat, r.PathValue("id"), 0, func(update transcript.Update) {
+			select {
+			case updates <- update:
+			case <-ctx.Done():
+			}
+		}))
+	})
+	w.Header().Set("Content-Type", "text/event-stream")
+	w.Header().Set("X-Accel-Buffering", "no")
+	f.relay(ctx, w, updates)
+	if status.Code(context.Cause(ctx)) == codes.NotFound {
+		_, _ = writeEvent(w, "gone", "This conversation has been deleted.") // the stream ends either way
+	}
+	return nil
+}
+
+func (f *follower) relay(ctx context.Context, w http.ResponseWriter, updates <-chan transcript.Update) {
+	idle := time.Tick(keepAlive)
+	for {
+		select {
+		case update := <-updates:
+			for f.take(update); len(updates) > 0; {
+				f.take(<-updates)
+			}
+		case <-idle:
+		case <-ctx.Done():
+			return
+		}
+		if !f.replayed {
+			continue
+		}
+		start := time.Now()
+		next, err := f.patch()
+		if err != nil {
+			f.site.log.ErrorContext(ctx, "a card could not be rendered", "error", err)
+			return
+		}
+		rendering := time.Since(start)
+		size, err := writeEvent(w, "patch", next)
+		if err != nil {
+			return
+		}
+		time.Sleep(min(rendering+time.Duration(size)*restPerByte, longestRest))
+	}
+}
+
+func (f *follower) take(update transcript.Update) {
+	change := f.transcript.Apply(update)
+	f.replayed = f.replayed || update.Live
+	f.live = update.Live || f.live && update.Lost == nil
+	if update.Entry != nil && update.Entry.Sequence <= f.shown {
+		return
+	}
+	for _, card := range change.Changed {
+		f.changed[card] = true
+	}
+	for _, card := range change.Removed {
+		f.next.Removed = append(f.next.Removed, card.ID)
+	}
+	if update.Entry.GetEvent().GetModeChange() != nil && f.transcript.Mode() != pb.PermissionMode_PERMISSION_MODE_UNSPECIFIED {
+		f.next.Mode = f.transcript.Mode().String()
+	}
+}
+
+func (f *follower) patch() (patch, error) {
+	t := f.transcript
+	err := f.collect("", t.Cards())
+	next := f.next
+	f.next = patch{}
+	clear(f.changed)
+	next.Sequence, next.Busy, next.Offline, next.Requests = t.Sequence(), t.Busy(), !f.live, len(t.Requests())
+	if usage := t.Usage(); usage.Window > 0 {
+		next.Usage = fmt.Sprintf("%s · %d%% of context", transcript.Tokens(usage.Total), percent(usage.Context, usage.Window))
+	}
+	if offer := t.Recommendation(time.Now()); offer != nil && err == nil {
+		next.Recommendation = &recommendation{Sequence: offer.Sequence, RemainingMS: time.Until(offer.Expires).Milliseconds()}
+		next.Recommendation.HTML, err = f.site.html("recommendation", offer)
+	}
+	return next, err
+}
+
+func (f *follower) collect(parent string, cards []*transcript.Card) error {
+	after := ""
+	for _, card := range cards {
+		if f.changed[card] {
+			alone := *card
+			alone.Children = nil
+			html, err := f.site.html("card", &alone)
+			if err != nil {
+				return err
+			}
+			f.next.Cards = append(f.next.Cards, placedCard{parent, after, html})
+		}
+		if err := f.collect(card.ID, card.Children); err != nil {
+			return err
+		}
+		after = card.ID
+	}
+	return nil
+}
+
+// writeEvent sends JSON, which has no line break that could end the event early.
+func writeEvent[T any](w http.ResponseWriter, name string, data T) (size int, err error) {
+	encoded, err := json.Marshal(data)
+	if err != nil {
+		return 0, err
+	}
+	control := http.NewResponseController(w)
+	_ = control.SetWriteDeadline(time.Now().Add(writeWait)) // not every writer has one
+	size, err = fmt.Fprintf(w, "event: %s\ndata: %s\n\n", name, encoded)
+	return size, errors.Join(err, control.Flush())
+}

@@ -1,0 +1,120 @@
+// What every view shares: requests, the sidebar, the theme and data-action buttons.
+
+export const $ = (selector, within = document) => within.querySelector(selector);
+
+/** Handlers of clicks on [data-action] elements, by name. Each view adds its own. */
+export const actions = {};
+
+async function request(url, options) {
+  let response;
+  try {
+    response = await fetch(url, { ...options, headers: { "Toolyard-Page": "1" } });
+  } catch (error) {
+    throw error.name === "AbortError" ? error : new Error("The gateway does not answer. Try again in a moment.");
+  }
+  const text = await response.text();
+  if (!response.ok) throw new Error(text.trim() || response.statusText);
+  return text;
+}
+
+export const get = (path, query = {}, signal) => request(`${path}?${new URLSearchParams(query)}`, { signal });
+export const post = (path, fields = {}, signal) => request(path, { method: "POST", body: new URLSearchParams(fields), signal });
+
+/** Parses HTML that the gateway rendered. Nothing else is ever parsed as markup. */
+export function fragment(html) {
+  const template = document.createElement("template");
+  template.innerHTML = html;
+  return template.content;
+}
+
+let toastTimer;
+
+export function report(error) {
+  if (error.name === "AbortError") return;
+  $("#toast").textContent = error.message.charAt(0).toUpperCase() + error.message.slice(1);
+  clearTimeout(toastTimer);
+  toastTimer = setTimeout(() => $("#toast").replaceChildren(), 8000);
+}
+
+/** Wraps a listener so that its failure is shown. */
+export const reporting = (listener) => async (event) => {
+  try {
+    await listener(event);
+  } catch (error) {
+    report(error);
+  }
+};
+
+/** Enter and Esc belong to an input method while it composes. Safari marks the last key only by its code. */
+export const composing = (event) => event.isComposing || event.keyCode === 229;
+
+/** Whether a key was pressed for the page itself, with no dialog, menu or input method to take it. */
+export const forPage = (event) => !composing(event) && !event.defaultPrevented && !$("dialog[open]");
+
+const list = $("#conversations");
+let listed = "";
+
+/** Reloads the conversation list, unless someone is using it. */
+export async function refreshList() {
+  const html = await get("/conversations", { current: list.dataset.current }).catch(() => listed);
+  if (html === listed || list.dataset.paged || list.contains(document.activeElement) || $("dialog[open]")) return;
+  listed = html;
+  list.replaceChildren(fragment(html));
+}
+
+Object.assign(actions, {
+  menu() {
+    const open = document.body.classList.toggle("menu-open");
+    $("#menu").ariaExpanded = open;
+    (open ? $("#sidebar .view") : $("#menu")).focus();
+  },
+  theme() {
+    const root = document.documentElement;
+    const dark = root.dataset.theme ? root.dataset.theme === "dark" : matchMedia("(prefers-color-scheme: dark)").matches;
+    root.dataset.theme = dark ? "light" : "dark";
+    document.cookie = `toolyard-theme=${root.dataset.theme}; path=/; max-age=31536000; samesite=lax`;
+  },
+  async older(button) {
+    list.dataset.paged = "true";
+    button.parentElement.replaceWith(fragment(await get("/conversations", { current: list.dataset.current, page: button.value })));
+  },
+  async delete(button) {
+    const item = button.closest("li");
+    const dialog = $("#confirm");
+    $("strong", dialog).textContent = $("a", item).title;
+    dialog.returnValue = "";
+    dialog.showModal();
+    await new Promise((resolve) => dialog.addEventListener("close", resolve, { once: true }));
+    if (dialog.returnValue !== "delete") return;
+    await post(`/c/${encodeURIComponent(item.dataset.id)}/delete`);
+    item.remove();
+    if (item.dataset.id === list.dataset.current) location.assign("/");
+  },
+  async copy(button) {
+    const code = $("pre", button.closest("figure"));
+    // Browsers give the clipboard only to HTTPS and localhost.
+    if (!navigator.clipboard) return getSelection().selectAllChildren(code);
+    await navigator.clipboard.writeText(code.textContent);
+    button.textContent = "Copied";
+    setTimeout(() => (button.textContent = "Copy"), 1500);
+  },
+});
+
+document.addEventListener("click", reporting((event) => {
+  const target = event.target.closest("[data-action]");
+  return target && actions[target.dataset.action](target);
+}));
+
+document.addEventListener("keydown", (event) => {
+  if (!forPage(event)) return;
+  if (event.key === "Escape" && document.body.classList.contains("menu-open")) {
+    actions.menu();
+  } else if (event.key === "/" && !event.ctrlKey && !event.metaKey && !event.target.matches("input, textarea, select")) {
+    $("#composer textarea, #search input")?.focus();
+  } else {
+    return;
+  }
+  event.preventDefault();
+});
+
+setInterval(() => document.hidden || refreshList(), 10_000);
