@@ -94,7 +94,7 @@ func readValue(source string) field {
 	value := parsed["v"]
 	switch value.Kind {
 	case yaml.ScalarNode:
-		// To YAML, the end of "Fix issue #12" is a comment.
+		// To YAML, the end of "Be #1 again" is a comment.
 		if _, comment, has := strings.Cut(plain.text, " #"); has && value.Style == 0 && !strings.HasPrefix(comment, " ") {
 			return plain
 		}

@@ -1,0 +1,53 @@
+package transcript_test
+
+import (
+	"strings"
+	"testing"
+	"time"
+
+	"google.golang.org/protobuf/types/known/timestamppb"
+
+	pb "github.com/toolyard/toolyard/gen/toolyard/v1"
+	"github.com/toolyard/toolyard/internal/gateway/transcript"
+)
+
+func TestRecommendation(t *testing.T) {
+	now, log := time.Now(), transcript.New()
+	add := func(event *pb.Event) {
+		log.Apply(transcript.Update{Entry: &pb.Entry{Sequence: log.Sequence() + 1, Time: timestamppb.New(now), Kind: &pb.Entry_Event{Event: event}}})
+	}
+	suggest := func(score float64) {
+		info := &pb.ToolInfo{Name: "a", Description: strings.Repeat("字", 61), Score: score}
+		add(&pb.Event{Kind: &pb.Event_ToolDiscovery{ToolDiscovery: &pb.ToolDiscovery{Tools: []*pb.ToolInfo{info, info, info, info}}}})
+	}
+	if suggest(0.149); log.Recommendation(now) != nil {
+		t.Error("a weak suggestion is shown")
+	}
+	suggest(0.15)
+	shown := log.Recommendation(now.Add(29 * time.Second))
+	if shown == nil || len(shown.Rows) != 3 || shown.Rows[0].Text != "a — "+strings.Repeat("字", 60)+"… (score: 0.15)" {
+		t.Fatalf("got %+v", shown)
+	}
+	if log.Recommendation(now.Add(30*time.Second)) != nil {
+		t.Error("it outlives 30 seconds")
+	}
+	add(&pb.Event{Kind: &pb.Event_Request{Request: &pb.Request{RequestId: "r", Kind: &pb.Request_Approval{Approval: &pb.ApprovalRequest{}}}}})
+	if log.Recommendation(now) != nil {
+		t.Error("it does not yield to a request")
+	}
+}
+
+func TestDraftsNeverShowTextTwice(t *testing.T) {
+	log := transcript.New()
+	for _, update := range []transcript.Update{
+		{Draft: &pb.Draft{DraftId: "failed", Text: "Hel"}}, {Draft: &pb.Draft{DraftId: "failed", Discarded: true}},
+		{Draft: &pb.Draft{DraftId: "d", Text: "He"}}, {Draft: &pb.Draft{DraftId: "d", Text: "llo"}},
+		{Entry: &pb.Entry{Sequence: 1, Kind: &pb.Entry_Text{Text: &pb.ModelText{DraftId: "d", Text: "Hello"}}}},
+		{Entry: &pb.Entry{Sequence: 1, Kind: &pb.Entry_Text{Text: &pb.ModelText{DraftId: "d", Text: "Hello"}}}},
+	} {
+		log.Apply(update)
+	}
+	if cards := log.Cards(); len(cards) != 1 || cards[0].Text != "Hello" || cards[0].State != transcript.Done {
+		t.Errorf("the cards are %+v", cards)
+	}
+}
