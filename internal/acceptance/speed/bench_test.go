@@ -5,11 +5,14 @@ package speed
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"slices"
 	"strconv"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -162,4 +165,21 @@ func BenchmarkMemory(b *testing.B) {
 	b.ReportMetric(s.memory("VmRSS"), "resident-MiB")
 	b.ReportMetric(s.memory("VmHWM"), "peak-MiB")
 	b.ReportMetric(100, "target-MiB")
+}
+
+// The server is held to one core.
+func BenchmarkSearchWithModel(b *testing.B) {
+	b.Setenv("GOMAXPROCS", "1")
+	s := startServer(b, usualTools, "--search-model", filepath.Join(os.Getenv("TOOLS"), "search", "models", "all-MiniLM-L6-v2"))
+	for embedded, total := 0, 0; total < usualTools || embedded < total; time.Sleep(time.Second) {
+		for _, check := range must(s.GetStatus(b.Context(), nil)).GetChecks() {
+			if _, progress, ok := strings.Cut(check.GetDetail(), ", with "); ok && check.GetName() == "search" {
+				must(fmt.Sscanf(progress, "%d of %d", &embedded, &total))
+			}
+		}
+	}
+	b.ReportMetric(0, "ns/op")
+	b.ReportMetric(medians(16, s.searcher())[0]/1000, "median-ms")
+	b.ReportMetric(10, "target-ms")
+	b.ReportMetric(s.memory("VmRSS"), "resident-MiB")
 }
