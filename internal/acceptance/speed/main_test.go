@@ -17,6 +17,7 @@ import (
 	"strconv"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 	"google.golang.org/grpc"
@@ -162,14 +163,21 @@ type server struct {
 func startServer(t testing.TB, tools int, flags ...string) *server {
 	s := &server{workspace: t.TempDir()}
 	apptest.WriteFile(t, filepath.Join(s.workspace, "small.txt"), strings.Repeat("a line of a small file\n", 20))
-	config := apptest.WriteFile(t, filepath.Join(t.TempDir(), "mcp.json"), fmt.Sprintf(
-		`{"mcpServers":{"up":{"command":%q,"args":["as","%d"],"env":{"BENCH_DATA":%q}}}}`, must(os.Executable()), tools, os.Getenv("BENCH_DATA")))
+	// One upstream for each catalog of the usual size: up, upp, and so on.
+	var upstreams []string
+	for i := range max(tools/usualTools, 1) {
+		upstreams = append(upstreams, fmt.Sprintf(`"up%s":{"command":%q,"args":["as","%d"],"env":{"BENCH_DATA":%q}}`,
+			strings.Repeat("p", i), must(os.Executable()), min(tools, usualTools), os.Getenv("BENCH_DATA")))
+	}
+	config := apptest.WriteFile(t, filepath.Join(t.TempDir(), "mcp.json"), `{"mcpServers":{`+strings.Join(upstreams, ",")+`}}`)
 	s.Server = binarytest.Serve(t, filepath.Join(binaries, "toolyard"), nil,
 		append(flags, "--workspace", s.workspace, "--mcp-config", config, "--permission-mode=bypassPermissions")...)
 	s.conn = s.Dial(t)
 	s.ToolServiceClient = plainClient(t, s.Addr)
-	if got := must(s.GetStatus(t.Context(), nil)).GetToolCount(); int(got) < tools {
-		t.Fatalf("the server has %d tools, want %d", got, tools)
+	for deadline := time.Now().Add(time.Minute); int(must(s.GetStatus(t.Context(), nil)).GetToolCount()) < tools; time.Sleep(50 * time.Millisecond) {
+		if time.Now().After(deadline) {
+			t.Fatalf("the server never had %d tools", tools)
+		}
 	}
 	return s
 }

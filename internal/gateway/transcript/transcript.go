@@ -85,15 +85,6 @@ func (t *Transcript) Cards() []*Card { return t.top }
 // Card returns the card with an id, at any depth, or nil.
 func (t *Transcript) Card(id string) *Card { return t.byID[id] }
 
-// Previous returns the sibling before a card, or nil.
-func (t *Transcript) Previous(card *Card) *Card {
-	siblings := *t.siblings(card)
-	if i := lastIndex(siblings, card); i > 0 {
-		return siblings[i-1]
-	}
-	return nil
-}
-
 // Sequence is the number of the latest entry.
 func (t *Transcript) Sequence() int64 { return t.sequence }
 
