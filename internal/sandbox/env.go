@@ -3,6 +3,7 @@ package sandbox
 import (
 	"cmp"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -52,10 +53,23 @@ func folderEnv(temp, cache string, online bool) []string {
 	shared := cmp.Or(os.Getenv("GOMODCACHE"), filepath.Join(gopath, "pkg", "mod"))
 	sources := os.Getenv("GOPROXY")
 	if sources == "" || secretValue.MatchString(sources) {
-		sources = "https://proxy.golang.org,direct"
+		sources = defaultGoSources()
 	}
 	return append(env, "GOPATH="+filepath.Join(cache, "go"), "GOMODCACHE="+filepath.Join(cache, "go", "pkg", "mod"),
 		"GOPROXY=file://"+filepath.Join(shared, "cache", "download")+"|"+sources)
+}
+
+// defaultGoSources returns the GOPROXY that the installed Go uses when none is set.
+func defaultGoSources() string {
+	program, _ := exec.LookPath("go")
+	program, _ = filepath.EvalSymlinks(program)
+	defaults, _ := os.ReadFile(filepath.Join(program, "..", "..", "go.env"))
+	for line := range strings.Lines(string(defaults)) {
+		if sources, ok := strings.CutPrefix(strings.TrimSpace(line), "GOPROXY="); ok && filepath.IsAbs(program) {
+			return sources
+		}
+	}
+	return "direct"
 }
 
 func proxyEnv(address string) []string {
