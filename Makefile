@@ -5,6 +5,8 @@ export GOFLAGS := -buildvcs=false -trimpath
 # What .ci/install puts in place for the other targets.
 export TOOLS ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/toolyard-tools
 export PATH := $(TOOLS)/bin:$(PATH)
+# Cached findings hold absolute paths, so they are wrong in any other checkout.
+export GOLANGCI_LINT_CACHE := $(TOOLS)/lint-cache$(CURDIR)
 
 VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
 LDFLAGS := -X github.com/toolyard/toolyard/internal/telemetry.version=$(VERSION)
