@@ -17,11 +17,17 @@ stop() {
 trap stop EXIT
 trap 'exit 0' INT TERM HUP
 
-workspace=${WORKSPACE:-$scratch/workspace}
+workspace=${WORKSPACE:-$scratch/workspace} try="Bash command=ls"
 if [ -z "${WORKSPACE:-}" ]; then
 	mkdir "$workspace"
+	try="Read file_path=hello.txt"
 	echo 'Hello from a scratch workspace. It is removed when Toolyard stops.' >"$workspace/hello.txt"
 fi
+
+# Search uses the model that `toolyard models pull` has installed, if any.
+models=${XDG_DATA_HOME:-$HOME/.local/share}/toolyard/models
+mkdir "$scratch/data"
+[ ! -d "$models" ] || ln -s "$models" "$scratch/data/models"
 
 bin/toolyard serve --listen "$server" --http-listen "127.0.0.1:$http_port" --workspace "$workspace" \
 	--data-dir "$scratch/data" --log-level warn ${MCP:+--mcp-config "$MCP"} &
@@ -35,6 +41,12 @@ bin/toolyard-gateway serve --listen "$gateway" --http-listen "$page" --tools "$s
 pids="$! $pids"
 sleep 0.5
 alive
+if [ -n "${MCP:-}" ]; then
+	echo 'Starting the MCP servers. The first time, they may have to be downloaded.'
+	waited=0
+	while [ $((waited += 1)) -le 60 ] && bin/toolyard mcp list --server "$server" | grep -q '^WARN.*: connecting'; do sleep 1; done
+	bin/toolyard mcp list --server "$server"
+fi
 
 at_server='' at_gateway=''
 [ "$port" = 50051 ] || at_server=" --server $server" at_gateway=" --server $gateway"
@@ -47,8 +59,8 @@ cat <<TEXT
 Try, in another terminal:
 
   bin/toolyard search$at_server remind me every morning
-  bin/toolyard exec$at_server Read file_path=hello.txt
-  bin/toolyard-gateway chat$at_gateway -p 'What does hello.txt say?'
+  bin/toolyard exec$at_server $try
+  bin/toolyard-gateway chat$at_gateway -p 'What is in the workspace?'
 
 Ctrl-C stops both.
 TEXT

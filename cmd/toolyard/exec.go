@@ -30,10 +30,18 @@ func (c *execCmd) Help() string {
 
 Examples:
 
+	toolyard exec mcp__everything__get-sum a=2 b=3
 	toolyard exec Glob 'pattern=**/*.go'
 	toolyard exec Read '{"file_path": "README.md", "limit": 20}'
 	toolyard exec Grep -- pattern=todo output_mode=content -i=true -C=2
 	toolyard exec --explain Bash 'command=git push'`
+}
+
+func (c *execCmd) Validate() error {
+	if c.CallID != "" && c.Session == "" {
+		return errors.New("--call-id needs --session, or a repeat would run again")
+	}
+	return nil
 }
 
 func (c *execCmd) Run(ctx context.Context) error {
@@ -42,7 +50,7 @@ func (c *execCmd) Run(ctx context.Context) error {
 		fmt.Fprintln(os.Stderr, "toolyard:", err)
 		return command.Usage
 	}
-	client, err := c.connect()
+	client, err := connect(c.serverFlags, pb.NewToolServiceClient)
 	if err != nil {
 		return err
 	}
@@ -118,8 +126,7 @@ func (c *execCmd) explain(ctx context.Context, client pb.ToolServiceClient, inpu
 	if c.JSON {
 		return printJSON(explained)
 	}
-	decision := strings.ToLower(strings.TrimPrefix(explained.GetDecision().String(), "DECISION_"))
-	fmt.Printf("%s: %s\n", decision, printable(explained.GetReason()))
+	fmt.Printf("%s: %s\n", inWords(explained.GetDecision(), "DECISION_"), printable(explained.GetReason()))
 	if explained.GetRemedy() != "" {
 		fmt.Printf("To allow it, %s.\n", printable(explained.GetRemedy()))
 	}

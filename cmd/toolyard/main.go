@@ -24,6 +24,13 @@ type cli struct {
 	command.Common
 }
 
+type mcpCmd struct {
+	List    mcpListCmd    `cmd:"" default:"withargs" help:"Show each MCP server's state, tools and last error."`
+	Login   mcpLoginCmd   `cmd:"" help:"Sign in to an MCP server that uses OAuth."`
+	Approve mcpApproveCmd `cmd:"" help:"Show how pinned tools have changed, and accept them."`
+	Stdio   mcpStdioCmd   `cmd:"" help:"Connect an MCP client to a running server, over standard input and output."`
+}
+
 func main() {
 	app.RunIfHelper()
 	os.Exit(command.Program{

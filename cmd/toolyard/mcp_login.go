@@ -22,8 +22,8 @@ const loginTimeout = 10 * time.Minute
 type mcpLoginCmd struct {
 	Name      string   `arg:"" help:"The MCP server."`
 	MCPConfig []string `name:"mcp-config" required:"" type:"path" placeholder:"FILE" help:"The files that the server was started with."`
-	DataDir   string   `type:"path" placeholder:"DIR" help:"The server's data folder, where the tokens are kept."`
-	NoBrowser bool     `env:"-" help:"Only print the address to open."`
+	dataFlag
+	NoBrowser bool `env:"-" help:"Only print the address to open."`
 }
 
 func (c *mcpLoginCmd) Run(ctx context.Context) error {
@@ -38,11 +38,10 @@ func (c *mcpLoginCmd) Run(ctx context.Context) error {
 	}
 	ctx, cancel := context.WithTimeoutCause(ctx, loginTimeout, errors.New("the login was not completed in time"))
 	defer cancel()
-	dataDir := cmp.Or(c.DataDir, config.DefaultDataDir())
-	if err := oauth.SignIn(ctx, dataDir, servers[i], c.visit); err != nil {
+	if err := oauth.SignIn(ctx, c.dataDir(), servers[i], c.visit); err != nil {
 		return fmt.Errorf("%s: %s", c.Name, printable(err.Error()))
 	}
-	fmt.Printf("Signed in to %s. A server that runs on %s connects by itself.\n", c.Name, dataDir)
+	fmt.Printf("Signed in to %s. A server that runs on %s connects by itself.\n", c.Name, c.dataDir())
 	return nil
 }
 

@@ -4,11 +4,12 @@ import (
 	"context"
 	"os"
 
+	pb "github.com/toolyard/toolyard/gen/toolyard/v1"
 	"github.com/toolyard/toolyard/internal/mcp/bridge"
 )
 
 type mcpStdioCmd struct {
-	clientFlags
+	serverFlags
 }
 
 func (c *mcpStdioCmd) Help() string {
@@ -20,7 +21,7 @@ Example:
 }
 
 func (c *mcpStdioCmd) Run(ctx context.Context) error {
-	client, err := c.connectMCP()
+	client, err := connect(c.serverFlags, pb.NewMcpServiceClient)
 	if err != nil {
 		return err
 	}

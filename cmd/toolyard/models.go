@@ -1,17 +1,12 @@
 package main
 
 import (
-	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
 	"os"
 	"slices"
-	"strings"
 
-	"github.com/mattn/go-isatty"
-
-	"github.com/toolyard/toolyard/internal/config"
 	"github.com/toolyard/toolyard/internal/search/models"
 )
 
@@ -21,15 +16,15 @@ type modelsCmd struct {
 }
 
 type modelsPullCmd struct {
-	Name    string `arg:"" optional:"" help:"english (the default), multilingual, a Hugging Face repository as owner/name, or a folder."`
-	DataDir string `env:"TOOLYARD_DATA_DIR" placeholder:"DIR" help:"Where models are kept."`
-	Hub     string `env:"HF_ENDPOINT" placeholder:"URL" help:"A mirror of Hugging Face. HF_TOKEN is sent to it if set."`
+	Name string `arg:"" optional:"" help:"english (the default), multilingual, a Hugging Face repository as owner/name, or a folder."`
+	dataFlag
+	Hub string `env:"HF_ENDPOINT" placeholder:"URL" help:"A mirror of Hugging Face. HF_TOKEN is sent to it if set."`
 }
 
 func (c *modelsPullCmd) Run(ctx context.Context) error {
 	var bar progressBar
 	hub := models.Hub{URL: c.Hub, Token: os.Getenv("HF_TOKEN"), Progress: bar.show}
-	dir, err := models.In(cmp.Or(c.DataDir, config.DefaultDataDir())).Pull(ctx, hub, c.Name)
+	dir, err := models.In(c.dataDir()).Pull(ctx, hub, c.Name)
 	bar.finish()
 	if err != nil {
 		return err
@@ -39,8 +34,8 @@ func (c *modelsPullCmd) Run(ctx context.Context) error {
 }
 
 type modelsListCmd struct {
-	DataDir string `env:"TOOLYARD_DATA_DIR" placeholder:"DIR" help:"Where models are kept."`
-	JSON    bool   `help:"Print JSON."`
+	dataFlag
+	JSON bool `env:"-" help:"Print JSON."`
 }
 
 func (c *modelsListCmd) Run() error {
@@ -49,7 +44,7 @@ func (c *modelsListCmd) Run() error {
 		State string `json:"state"`
 		About string `json:"about,omitempty"`
 	}
-	store := models.In(cmp.Or(c.DataDir, config.DefaultDataDir()))
+	store := models.In(c.dataDir())
 	var rows []row
 	for _, m := range models.Known() {
 		rows = append(rows, row{m.Name, "available", fmt.Sprintf("%s: toolyard models pull %s", m.About, m.Alias)})
@@ -70,38 +65,4 @@ func (c *modelsListCmd) Run() error {
 		fmt.Printf("%-38s %-10s %s\n", r.Name, r.State, r.About)
 	}
 	return nil
-}
-
-// A progressBar redraws one line on a terminal, and prints a line per quarter elsewhere.
-type progressBar struct {
-	label   string
-	percent int
-	open    bool // its line has no end yet
-}
-
-func (b *progressBar) show(label string, done, total int64) {
-	if total <= 0 {
-		return
-	}
-	const width = 25
-	percent, terminal := int(100*min(done, total)/total), isatty.IsTerminal(os.Stderr.Fd())
-	if label != b.label {
-		b.finish()
-	} else if percent == b.percent || !terminal && percent/25 == b.percent/25 {
-		return
-	}
-	b.label, b.percent, b.open = label, percent, terminal
-	line := fmt.Sprintf("%-24s [%-*s] %3d%%", label, width, strings.Repeat("#", percent*width/100), percent)
-	if terminal {
-		fmt.Fprint(os.Stderr, "\r"+line)
-	} else {
-		fmt.Fprintln(os.Stderr, line)
-	}
-}
-
-func (b *progressBar) finish() {
-	if b.open {
-		fmt.Fprintln(os.Stderr)
-		b.open = false
-	}
 }

@@ -25,7 +25,7 @@ type searchCmd struct {
 }
 
 func (c *searchCmd) Run(ctx context.Context) error {
-	client, err := c.connect()
+	client, err := connect(c.serverFlags, pb.NewToolServiceClient)
 	if err != nil {
 		return err
 	}

@@ -6,7 +6,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"os"
-	"slices"
 	"text/tabwriter"
 
 	pb "github.com/toolyard/toolyard/gen/toolyard/v1"
@@ -14,18 +13,22 @@ import (
 )
 
 type toolsCmd struct {
-	Name    string `arg:"" optional:"" help:"A tool to show with its schema."`
+	Name    string `arg:"" optional:"" help:"A tool to show with its schema. The end of its name is enough."`
 	Session string `placeholder:"ID" help:"List what this session may use."`
 	clientFlags
 }
 
 func (c *toolsCmd) Run(ctx context.Context) error {
-	tools, err := c.list(ctx)
+	client, err := connect(c.serverFlags, pb.NewToolServiceClient)
 	if err != nil {
 		return err
 	}
 	if c.Name != "" {
-		return c.show(tools)
+		return c.show(ctx, client)
+	}
+	tools, err := c.list(ctx, client)
+	if err != nil {
+		return err
 	}
 	if c.JSON {
 		return printJSON(&pb.ListToolsResponse{Tools: tools})
@@ -41,11 +44,7 @@ func (c *toolsCmd) Run(ctx context.Context) error {
 	return table.Flush()
 }
 
-func (c *toolsCmd) list(ctx context.Context) (tools []*pb.ToolInfo, err error) {
-	client, err := c.connect()
-	if err != nil {
-		return nil, err
-	}
+func (c *toolsCmd) list(ctx context.Context, client pb.ToolServiceClient) (tools []*pb.ToolInfo, err error) {
 	for req := (&pb.ListToolsRequest{SessionId: c.Session, PageSize: 1000}); ; {
 		page, err := client.ListTools(ctx, req)
 		if err != nil {
@@ -58,18 +57,22 @@ func (c *toolsCmd) list(ctx context.Context) (tools []*pb.ToolInfo, err error) {
 	}
 }
 
-func (c *toolsCmd) show(tools []*pb.ToolInfo) error {
-	i := slices.IndexFunc(tools, func(t *pb.ToolInfo) bool { return t.GetName() == c.Name || slices.Contains(t.GetAliases(), c.Name) })
-	if i < 0 {
-		return fmt.Errorf("there is no tool named %s; try `toolyard search %s`", c.Name, c.Name)
-	}
-	if c.JSON {
-		return printJSON(tools[i])
-	}
-	var schema bytes.Buffer
-	if err := json.Indent(&schema, []byte(tools[i].GetInputSchemaJson()), "", "  "); err != nil {
+func (c *toolsCmd) show(ctx context.Context, client pb.ToolServiceClient) error {
+	found, err := client.SearchTools(ctx, &pb.SearchToolsRequest{Query: "select:" + c.Name, SessionId: c.Session})
+	if err != nil {
 		return err
 	}
-	fmt.Print(printable(fmt.Sprintf("%s\n\n%s\n\n%s\n", tools[i].GetName(), tools[i].GetDescription(), &schema)))
+	if len(found.GetTools()) != 1 {
+		return fmt.Errorf("%s is not the name of one tool; try `toolyard search %[1]s`", c.Name)
+	}
+	t := found.GetTools()[0]
+	if c.JSON {
+		return printJSON(t)
+	}
+	var schema bytes.Buffer
+	if err := json.Indent(&schema, []byte(t.GetInputSchemaJson()), "", "  "); err != nil {
+		return err
+	}
+	fmt.Print(printable(fmt.Sprintf("%s\n\n%s\n\n%s\n", t.GetName(), t.GetDescription(), &schema)))
 	return nil
 }

@@ -8,7 +8,9 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
+	"reflect"
 	"syscall"
+	"time"
 
 	"github.com/alecthomas/kong"
 
@@ -52,18 +54,23 @@ func (p Program) Run(grammar any) int {
 	context.AfterFunc(ctx, stop)
 	parser := kong.Must(grammar, kong.Name(p.Name), kong.Description(p.Description), kong.DefaultEnvars("TOOLYARD"),
 		kong.BindTo(ctx, (*context.Context)(nil)), kong.ConfigureHelp(kong.HelpOptions{Compact: true}),
+		kong.TypeMapper(reflect.TypeFor[time.Duration](), kong.MapperFunc(decodeDuration)),
 		kong.Vars{"version": p.Name + " " + telemetry.Version(), "listen": p.Listen, "http_listen": p.HTTPListen})
 	args := os.Args[1:]
-	if len(args) == 0 {
+	switch {
+	case len(args) == 0:
 		args = []string{"--help"}
-	}
-	if args[0] == completeArgument {
-		complete(parser.Model.Node, args[1:])
+	case args[0] == "help" || args[0] == "version":
+		args = append(args[1:], "--"+args[0])
+	case args[0] == completeArgument:
+		complete(os.Stdout, parser.Model.Node, args[1:])
 		return 0
 	}
+	unsetEmptyVariables(parser.Model.Node)
 	chosen, err := parser.Parse(args)
 	if err != nil {
-		fmt.Fprintf(os.Stderr, "%s: %v\nSee %[1]s --help.\n", p.Name, err)
+		node, _ := descend(parser.Model.Node, args)
+		fmt.Fprintf(os.Stderr, "%s: %v\nSee %s --help.\n", p.Name, err, node.FullPath())
 		return int(Usage)
 	}
 	err = chosen.Run()

@@ -1,7 +1,9 @@
 package command
 
 import (
+	"cmp"
 	"fmt"
+	"io"
 	"slices"
 	"strings"
 
@@ -35,29 +37,46 @@ if [[ $funcstack[1] == _NAME ]]; then _FUNC; else compdef _FUNC NAME; fi`,
 	return nil
 }
 
-// complete prints the commands or flags that could finish the last word. When it prints none, the shell offers files.
-func complete(node *kong.Node, words []string) {
+// descend follows the commands among words, and returns the last with the words that follow it.
+func descend(node *kong.Node, words []string) (*kong.Node, []string) {
+	rest := words
+	for at, word := range words {
+		if i := slices.IndexFunc(node.Children, func(child *kong.Node) bool { return child.Name == word }); i >= 0 {
+			node, rest = node.Children[i], words[at+1:]
+		}
+	}
+	return node, rest
+}
+
+// complete prints what could finish the last word. When it prints nothing, the shell offers files.
+func complete(out io.Writer, root *kong.Node, words []string) {
 	if len(words) == 0 {
 		words = []string{""}
 	}
 	last := strings.TrimSpace(words[len(words)-1])
-	for _, word := range words[:len(words)-1] {
-		if i := slices.IndexFunc(node.Children, func(child *kong.Node) bool { return child.Name == word }); i >= 0 {
-			node = node.Children[i]
+	node, before := descend(root, words[:len(words)-1])
+	for _, candidate := range candidates(node, before, last) {
+		if candidate != "" && strings.HasPrefix(candidate, last) {
+			_, _ = fmt.Fprintln(out, candidate) // the shell has gone
 		}
 	}
-	var candidates []string
+}
+
+func candidates(node *kong.Node, before []string, last string) (found []string) {
+	flags := slices.Concat(cmp.Or(node.DefaultCmd, node).AllFlags(true)...)
+	for _, flag := range flags {
+		if len(before) > 0 && before[len(before)-1] == "--"+flag.Name && !flag.IsBool() {
+			return flag.EnumSlice()
+		}
+		if strings.HasPrefix(last, "-") {
+			found = append(found, "--"+flag.Name)
+		}
+	}
 	for _, child := range node.Children {
-		candidates = append(candidates, child.Name)
+		found = append(found, child.Name)
 	}
-	if strings.HasPrefix(last, "-") {
-		for _, flag := range slices.Concat(node.AllFlags(true)...) {
-			candidates = append(candidates, "--"+flag.Name)
-		}
+	if len(node.Positional) > 0 && len(before) == 0 {
+		found = append(found, node.Positional[0].EnumSlice()...)
 	}
-	for _, candidate := range candidates {
-		if strings.HasPrefix(candidate, last) {
-			fmt.Println(candidate)
-		}
-	}
+	return found
 }

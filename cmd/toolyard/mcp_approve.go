@@ -14,51 +14,7 @@ import (
 
 	pb "github.com/toolyard/toolyard/gen/toolyard/v1"
 	"github.com/toolyard/toolyard/internal/command"
-	"github.com/toolyard/toolyard/internal/rpc"
 )
-
-type mcpCmd struct {
-	List    mcpListCmd    `cmd:"" default:"withargs" help:"Show each MCP server's state, tools and last error."`
-	Login   mcpLoginCmd   `cmd:"" help:"Sign in to an MCP server that uses OAuth."`
-	Approve mcpApproveCmd `cmd:"" help:"Show how pinned tools have changed, and accept them."`
-	Stdio   mcpStdioCmd   `cmd:"" help:"Connect an MCP client to a running server, over standard input and output."`
-}
-
-func (f *clientFlags) connectMCP() (pb.McpServiceClient, error) {
-	conn, err := rpc.Dial(f.Server, f.Credentials, rpc.Telemetry{})
-	if err != nil {
-		return nil, err
-	}
-	return pb.NewMcpServiceClient(conn), nil
-}
-
-type mcpListCmd struct {
-	clientFlags
-}
-
-func (c *mcpListCmd) Run(ctx context.Context) error {
-	client, err := c.connect()
-	if err != nil {
-		return err
-	}
-	report, err := client.GetStatus(ctx, &pb.GetStatusRequest{})
-	if err != nil {
-		return err
-	}
-	findings := slices.DeleteFunc(report.GetChecks(), func(check *pb.Check) bool { return !strings.HasPrefix(check.GetName(), "mcp ") })
-	if c.JSON {
-		return printJSON(&pb.GetStatusResponse{McpServers: report.GetMcpServers(), Checks: findings})
-	}
-	for _, server := range report.GetMcpServers() {
-		finding := serverFinding(server)
-		finding.Name = server.GetName()
-		findings = append(findings, finding)
-	}
-	if printFindings(findings); len(findings) == 0 {
-		fmt.Println("No MCP servers are configured. Name a file of them with `toolyard serve --mcp-config FILE`.")
-	}
-	return nil
-}
 
 type mcpApproveCmd struct {
 	Name  string   `arg:"" optional:"" help:"Only this MCP server's tools."`
@@ -68,7 +24,7 @@ type mcpApproveCmd struct {
 }
 
 func (c *mcpApproveCmd) Run(ctx context.Context) error {
-	client, err := c.connectMCP()
+	client, err := connect(c.serverFlags, pb.NewMcpServiceClient)
 	if err != nil {
 		return err
 	}

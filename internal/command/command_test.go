@@ -1,0 +1,64 @@
+package command
+
+import (
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/alecthomas/kong"
+)
+
+func TestCompletion(t *testing.T) {
+	var grammar struct {
+		Serve struct {
+			Format string `default:"text" enum:"text,json"`
+			File   string
+			Quiet  bool
+			Secret bool `hidden:""`
+		} `cmd:"" default:"withargs"`
+		Search struct{} `cmd:""`
+		Common
+	}
+	root := kong.Must(&grammar).Model.Node
+	for line, want := range map[string]string{
+		"se":                  "serve search",
+		"--f":                 "--format --file",
+		"serve --s":           "",
+		"serve --quiet --q":   "--quiet",
+		"serve --format ":     "text json",
+		"serve --file ":       "",
+		"--file s":            "",
+		"completion z":        "zsh",
+		"completion zsh ":     "",
+		"search anything --v": "--version",
+	} {
+		var out strings.Builder
+		complete(&out, root, strings.Split(line, " "))
+		if got := strings.Join(strings.Fields(out.String()), " "); got != want {
+			t.Errorf("%q completes to %q, want %q", line, got, want)
+		}
+	}
+}
+
+func TestDurations(t *testing.T) {
+	for text, want := range map[string]time.Duration{"0": 0, "1h30m": 90 * time.Minute, "30d": 720 * time.Hour} {
+		if got, err := parseDuration(text); got != want || err != nil {
+			t.Errorf("%q gave %v, %v", text, got, err)
+		}
+	}
+	for _, text := range []string{"", "5", "-1h", "-1d", "d", "200000d"} {
+		if got, err := parseDuration(text); err == nil {
+			t.Errorf("%q gave %v", text, got)
+		}
+	}
+}
+
+func FuzzDuration(f *testing.F) {
+	f.Add("106751d")
+	f.Add("1.5h")
+	f.Fuzz(func(t *testing.T, text string) {
+		if d, _ := parseDuration(text); d < 0 {
+			t.Errorf("%q gave %v", text, d)
+		}
+	})
+}
