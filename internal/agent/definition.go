@@ -19,6 +19,7 @@ import (
 
 	"github.com/toolyard/toolyard/internal/excerpt"
 	"github.com/toolyard/toolyard/internal/frontmatter"
+	"github.com/toolyard/toolyard/internal/hook"
 	"github.com/toolyard/toolyard/internal/permission"
 	"github.com/toolyard/toolyard/internal/session"
 	"github.com/toolyard/toolyard/internal/tool"
@@ -47,7 +48,8 @@ type Definition struct {
 	Mode     tool.Mode
 	MaxTurns int
 	// path is set for a workspace's own file.
-	path string
+	path  string
+	hooks *hook.Set
 }
 
 func builtIn() []*Definition {
@@ -61,29 +63,46 @@ func builtIn() []*Definition {
 type Definitions struct {
 	operator   *frontmatter.Folders[[]*Definition]
 	workspaces *lru.Cache[string, *frontmatter.Folders[[]*Definition]]
+	hooks      *hook.Runner
 	log        *slog.Logger
 }
 
 // LoadDefinitions reads the Markdown files in the operator's folders.
-func LoadDefinitions(dirs []string, log *slog.Logger) (*Definitions, error) {
+func LoadDefinitions(dirs []string, hooks *hook.Runner, log *slog.Logger) (*Definitions, error) {
 	workspaces, err := lru.New[string, *frontmatter.Folders[[]*Definition]](cachedWorkspaces)
 	if err != nil {
 		return nil, err
 	}
-	d := &Definitions{workspaces: workspaces, log: log}
+	d := &Definitions{workspaces: workspaces, hooks: hooks, log: log}
 	var sources []frontmatter.Source
 	for _, dir := range dirs {
 		sources = append(sources, frontmatter.Source{Dir: dir, Pattern: "**/*.md"})
 	}
 	d.operator = d.folders(false, sources...)
 	d.operator.Current(true)
+	hooks.AddSource(d.findHooks)
 	return d, nil
+}
+
+// hookSet is the name by which a session refers to the type's hooks.
+func (def *Definition) hookSet() string { return "agent/" + def.Name }
+
+func (d *Definitions) findHooks(name string) *hook.Set {
+	for _, def := range d.operator.Current(false) {
+		if def.hookSet() == name {
+			return def.hooks
+		}
+	}
+	return nil
 }
 
 func (d *Definitions) folders(inWorkspace bool, sources ...frontmatter.Source) *frontmatter.Folders[[]*Definition] {
 	return &frontmatter.Folders[[]*Definition]{Sources: sources, Logger: d.log, Build: func(files []frontmatter.File) (all []*Definition) {
 		for _, file := range files {
 			def, err := fromFile(file, d.log)
+			if err == nil {
+				def.hooks, err = d.hooks.FromFile(file, !inWorkspace)
+			}
 			if err != nil {
 				d.log.Warn("an agent definition was skipped", "file", file.Path, "error", err)
 				continue
@@ -130,10 +149,8 @@ func fromFile(file frontmatter.File, log *slog.Logger) (def *Definition, err err
 	if def.MaxTurns, err = strconv.Atoi(cmp.Or(file.Text("maxTurns"), "0")); err != nil || def.MaxTurns < 0 {
 		return nil, fmt.Errorf("maxTurns is %q, not a whole number", file.Text("maxTurns"))
 	}
-	for _, key := range []string{"hooks", "mcpServers"} {
-		if file.Has(key) {
-			log.Warn("an agent's "+key+" are not supported; it has the server's", "file", file.Path)
-		}
+	if file.Has("mcpServers") {
+		log.Warn("an agent's mcpServers are not supported; it has the server's", "file", file.Path)
 	}
 	return def, nil
 }

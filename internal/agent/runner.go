@@ -42,8 +42,8 @@ type Order struct {
 	Type, Name, Description, Model string
 	// Worktree is where it works, if not where the parent does.
 	Worktree worktree.Tree
-	// Denied are a forked skill's deny rules.
-	Denied []string
+	// Denied and HookSets are a forked skill's deny rules and hooks.
+	Denied, HookSets []string
 	// Quiet keeps its first prompt from being searched for tools.
 	Quiet bool
 }
@@ -111,7 +111,10 @@ func (r *Runner) definition(s *session.Session, name string) (*Definition, error
 }
 
 func childSpec(parent *session.Session, def *Definition, order Order) session.Spec {
-	spec := session.Spec{Parent: parent.ID, AgentType: def.Name, AgentPrompt: def.systemPrompt(), Dir: order.Worktree.Path}
+	spec := session.Spec{Parent: parent.ID, AgentType: def.Name, AgentPrompt: def.systemPrompt(), Dir: order.Worktree.Path, HookSets: order.HookSets}
+	if !def.hooks.Empty() {
+		spec.HookSets = append(slices.Clip(spec.HookSets), def.hookSet())
+	}
 	// Plans and schedules belong to the conversation that a person follows.
 	spec.Limits = session.Limits{Only: def.Tools, Deny: slices.Concat(def.Disallowed, order.Denied, []string{"EnterPlanMode", "ExitPlanMode", "CronCreate"})}
 	if parent.Depth()+1 >= session.MaxDepth {

@@ -81,7 +81,10 @@ func (a *App) loadGuards(context.Context) (err error) {
 	if err != nil {
 		return err
 	}
-	if a.hooks, err = hook.New(a.settings.Hooks, hook.Options{ProjectDir: a.cfg.Workspace, TracerProvider: a.telemetry.Traces, Log: a.log}); err != nil {
+	a.hooks, err = hook.New(a.settings.Hooks, hook.Options{
+		ProjectDir: a.cfg.Workspace, SettingsOnly: a.settings.HooksDisabled(), TracerProvider: a.telemetry.Traces, Log: a.log,
+	})
+	if err != nil {
 		return err
 	}
 	a.onClose(func() { _ = a.hooks.Close() })

@@ -121,11 +121,11 @@ func (a *App) startTools(ctx context.Context) error {
 		return err
 	}
 	a.onClose(a.tasks.Close)
-	skills, err := skill.NewLibrary(absolute(a.cfg.Skills), a.search, a.log)
+	skills, err := skill.NewLibrary(absolute(a.cfg.Skills), a.search, a.hooks, a.log)
 	if err != nil {
 		return err
 	}
-	definitions, err := agent.LoadDefinitions(absolute(a.cfg.Agents), a.log)
+	definitions, err := agent.LoadDefinitions(absolute(a.cfg.Agents), a.hooks, a.log)
 	if err != nil {
 		return err
 	}

@@ -14,9 +14,12 @@ type Settings struct {
 	Permissions Permissions `json:"permissions"`
 	Hooks       Hooks       `json:"hooks"`
 	Sandbox     Sandbox     `json:"sandbox"`
-	// DisableAllHooks has been applied by [LoadSettings]: Hooks is then empty.
+	// DisableAllHooks leaves Hooks empty, and is also about those of skill and agent files.
 	DisableAllHooks *bool `json:"disableAllHooks"`
 }
+
+// HooksDisabled reports whether no hook is to run.
+func (s Settings) HooksDisabled() bool { return s.DisableAllHooks != nil && *s.DisableAllHooks }
 
 // Permissions holds rules as they were written. Package permission parses them.
 type Permissions struct {
@@ -47,7 +50,7 @@ func LoadSettings(paths ...string) (sum Settings, warnings []string, err error) 
 		}
 		merge(reflect.ValueOf(&sum).Elem(), reflect.ValueOf(one))
 	}
-	if sum.DisableAllHooks != nil && *sum.DisableAllHooks {
+	if sum.HooksDisabled() {
 		sum.Hooks = nil
 	}
 	return sum, warnings, nil

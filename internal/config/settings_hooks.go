@@ -71,3 +71,9 @@ func (h Hooks) dropUnsupported() (notes []string) {
 	}
 	return notes
 }
+
+// ParseHooks reads the hooks of a skill or agent file, as JSON. Whatever is not supported is named in a warning.
+func ParseHooks(text []byte) (hooks Hooks, warnings []string, err error) {
+	s, warnings, err := parseSettings("as JSON", slices.Concat([]byte(`{"hooks":`), text, []byte("}")))
+	return s.Hooks, warnings, err
+}

@@ -90,7 +90,7 @@ func (c *call) afterwards(ctx context.Context, result tool.Result, took time.Dur
 	if result.Status != tool.OK {
 		event = hook.PostToolUseFailure
 	}
-	if result.Status == tool.Denied || !c.Hooks.Has(event) {
+	if result.Status == tool.Denied || !c.Hooks.Has(event, c.Session.HookSets()) {
 		return result
 	}
 	hookCtx, cancel := context.WithCancel(context.WithoutCancel(ctx))
@@ -106,7 +106,7 @@ func (c *call) afterwards(ctx context.Context, result tool.Result, took time.Dur
 // hook runs an event's hooks on this call, and takes care of what they say on
 // any event: context, notices and stopping.
 func (c *call) hook(ctx context.Context, in hook.Input) hook.Outcome {
-	if !c.Hooks.Has(in.Event) {
+	if !c.Hooks.Has(in.Event, c.Session.HookSets()) {
 		return hook.Outcome{}
 	}
 	in.Session, in.Spec, in.CallID, in.ToolInput = c.Session.ForCall(), c.entry.Spec, c.ID, c.Input

@@ -6,6 +6,7 @@
 package frontmatter
 
 import (
+	"encoding/json"
 	"errors"
 	"fmt"
 	"slices"
@@ -23,7 +24,8 @@ type Document struct {
 }
 
 type field struct {
-	text string
+	// source is the value as it was written, and text as it is read.
+	source, text string
 	// items is set when the value is a YAML list.
 	items []string
 }
@@ -70,7 +72,10 @@ func (d *Document) readFields(lines []string) error {
 		if _, twice := d.fields[key]; twice {
 			return fmt.Errorf("line %d: %s is set twice", start+2, key)
 		}
-		d.fields[key] = readValue(strings.Join(append([]string{rest}, lines[start+1:end]...), "\n"))
+		source := strings.Join(append([]string{rest}, lines[start+1:end]...), "\n")
+		value := readValue(source)
+		value.source = source
+		d.fields[key] = value
 		start = end
 	}
 	return nil
@@ -152,4 +157,21 @@ func (d Document) List(key string) []string {
 		}
 	}
 	return items
+}
+
+// Hooks returns the hooks field, which must be valid YAML, and warnings of what it holds that is not supported.
+func (d Document) Hooks() (hooks config.Hooks, warnings []string, err error) {
+	f, ok := d.fields["hooks"]
+	if !ok {
+		return nil, nil, nil
+	}
+	var parsed map[string]any
+	if err := yaml.Unmarshal([]byte("hooks: "+f.source+"\n"), &parsed); err != nil {
+		return nil, nil, fmt.Errorf("hooks: %w", err)
+	}
+	text, err := json.Marshal(parsed["hooks"])
+	if err != nil || len(parsed) != 1 {
+		return nil, nil, errors.New("hooks: expected the names of events, indented, each with a list")
+	}
+	return config.ParseHooks(text)
 }

@@ -71,11 +71,17 @@ func (r *Runner) bindCommand(h *handler) error {
 
 func (r *Runner) command(ctx context.Context, h *handler, event *payload) *exec.Cmd {
 	project := cmp.Or(r.opts.ProjectDir, event.session.Workspace)
+	folders := append([]string{"CLAUDE_PROJECT_DIR=" + project, "TOOLYARD_SESSION_WORKSPACE=" + event.session.Workspace}, h.env...)
 	argv := []string{"sh", "-c", h.settings.Command}
 	if h.settings.Args != nil {
 		argv = append([]string{h.settings.Command}, h.settings.Args...)
+		var pairs []string
+		for _, folder := range folders {
+			name, path, _ := strings.Cut(folder, "=")
+			pairs = append(pairs, "${"+name+"}", path)
+		}
 		for i := range argv {
-			argv[i] = strings.ReplaceAll(argv[i], "${CLAUDE_PROJECT_DIR}", project)
+			argv[i] = strings.NewReplacer(pairs...).Replace(argv[i])
 		}
 	} else if runtime.GOOS == "windows" {
 		if _, err := exec.LookPath("sh"); err != nil {
@@ -90,7 +96,7 @@ func (r *Runner) command(ctx context.Context, h *handler, event *payload) *exec.
 			break
 		}
 	}
-	cmd.Env = append(cmd.Environ(), "CLAUDE_PROJECT_DIR="+project, "TOOLYARD_SESSION_WORKSPACE="+event.session.Workspace)
+	cmd.Env = append(cmd.Environ(), folders...)
 	for name, value := range traceHeaders(ctx) {
 		cmd.Env = append(cmd.Env, strings.ToUpper(name)+"="+value)
 	}

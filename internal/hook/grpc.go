@@ -24,6 +24,28 @@ var decisions = map[pb.HookDecision]tool.Verdict{
 	pb.HookDecision_HOOK_DECISION_DENY:        tool.Deny,
 }
 
+// endpoint is what handlers must have in common to share a connection.
+type endpoint struct {
+	address, ca, cert, key string
+	tls                    bool
+}
+
+func (r *Runner) dial(e endpoint) (*grpc.ClientConn, error) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if conn := r.conns[e]; conn != nil {
+		return conn, nil
+	}
+	conn, err := rpc.Dial(e.address, rpc.ClientConfig{TLS: e.tls, CA: e.ca, Cert: e.cert, Key: e.key}, rpc.Telemetry{Log: r.opts.Log},
+		// A stock gRPC server hangs up on clients that ping more often.
+		grpc.WithKeepaliveParams(keepalive.ClientParameters{Time: 6 * time.Minute}),
+		grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(MaxOutputBytes)))
+	if err == nil {
+		r.conns[e] = conn
+	}
+	return conn, err
+}
+
 func (r *Runner) bindGRPC(h *handler) error {
 	s := h.settings
 	if s.Address == "" {
@@ -33,14 +55,10 @@ func (r *Runner) bindGRPC(h *handler) error {
 	if err != nil {
 		return err
 	}
-	conn, err := rpc.Dial(s.Address, rpc.ClientConfig{TLS: s.TLS, CA: s.CAFile, Cert: s.CertFile, Key: s.KeyFile}, rpc.Telemetry{Log: r.opts.Log},
-		// A stock gRPC server hangs up on clients that ping more often.
-		grpc.WithKeepaliveParams(keepalive.ClientParameters{Time: 6 * time.Minute}),
-		grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(MaxOutputBytes)))
+	conn, err := r.dial(endpoint{s.Address, s.CAFile, s.CertFile, s.KeyFile, s.TLS})
 	if err != nil {
 		return err
 	}
-	r.conns = append(r.conns, conn)
 	client := pb.NewHookServiceClient(conn)
 	h.name = s.Address
 	h.call = func(ctx context.Context, event *payload) (answer, error) {

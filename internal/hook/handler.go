@@ -28,6 +28,7 @@ type handler struct {
 	timeout time.Duration
 	matcher func(name string) bool // nil matches everything
 	rule    *permission.Rule
+	env     []string
 	// call may return both an answer and an error.
 	call func(context.Context, *payload) (answer, error)
 }
@@ -105,7 +106,7 @@ func (h *handler) matches(in *Input) bool {
 func (h *handler) duplicates(other *handler) bool {
 	a, b := h.settings, other.settings
 	a.If, b.If = "", ""
-	return reflect.DeepEqual(a, b)
+	return reflect.DeepEqual(a, b) && slices.Equal(h.env, other.env)
 }
 
 // headers expands the variables that the handler lists. Any other is empty.

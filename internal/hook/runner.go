@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"maps"
 	"net/http"
 	"slices"
 	"sync"
@@ -26,7 +25,9 @@ type Options struct {
 	// ProjectDir is the CLAUDE_PROJECT_DIR of commands: the server's root
 	// folder, so that no caller can put its own scripts in the operator's place.
 	// It defaults to the session's workspace.
-	ProjectDir     string
+	ProjectDir string
+	// SettingsOnly leaves out the hooks of skill and agent files.
+	SettingsOnly   bool
 	TracerProvider trace.TracerProvider
 	Log            *slog.Logger
 }
@@ -35,9 +36,13 @@ type Options struct {
 type Runner struct {
 	opts     Options
 	tracer   trace.Tracer
-	handlers map[Event][]*handler
 	client   *http.Client
-	conns    []*grpc.ClientConn
+	settings *Set
+	sources  []func(name string) *Set
+
+	mu        sync.Mutex
+	conns     map[endpoint]*grpc.ClientConn
+	lastFound map[string]*Set
 
 	closing context.Context
 	close   context.CancelFunc
@@ -53,19 +58,12 @@ func New(hooks config.Hooks, opts Options) (*Runner, error) {
 	opts.Log = cmp.Or(opts.Log, slog.New(slog.DiscardHandler))
 	r := &Runner{
 		opts: opts, tracer: opts.TracerProvider.Tracer("github.com/toolyard/toolyard/internal/hook"),
-		handlers: map[Event][]*handler{}, client: newHTTPClient(), async: make(chan struct{}, MaxAsync),
+		client: newHTTPClient(), async: make(chan struct{}, MaxAsync), conns: map[endpoint]*grpc.ClientConn{}, lastFound: map[string]*Set{},
 	}
 	r.closing, r.close = context.WithCancel(context.Background())
-	for _, event := range slices.Sorted(maps.Keys(hooks)) {
-		for i, group := range hooks[event] {
-			for j, settings := range group.Hooks {
-				h, err := r.newHandler(Event(event), group.Matcher, settings)
-				if err != nil {
-					return nil, errors.Join(fmt.Errorf("hooks.%s[%d].hooks[%d]: %w", event, i, j, err), r.Close())
-				}
-				r.handlers[Event(event)] = append(r.handlers[Event(event)], h)
-			}
-		}
+	var err error
+	if r.settings, err = r.compile(hooks, nil); err != nil {
+		return nil, errors.Join(err, r.Close())
 	}
 	return r, nil
 }
@@ -81,6 +79,8 @@ func (r *Runner) Close() (err error) {
 			r.async <- struct{}{}
 		}
 		r.client.CloseIdleConnections()
+		r.mu.Lock()
+		defer r.mu.Unlock()
 		for _, conn := range r.conns {
 			err = errors.Join(err, conn.Close())
 		}
@@ -88,22 +88,23 @@ func (r *Runner) Close() (err error) {
 	return err
 }
 
-// Has reports whether any hook is set for the event.
-func (r *Runner) Has(event Event) bool { return r != nil && len(r.handlers[event]) > 0 }
+// Has reports whether the settings, or one of the named sets, have a hook for the event.
+func (r *Runner) Has(event Event, sets []string) bool { return len(r.handlersFor(event, sets)) > 0 }
 
 // Run runs the hooks that match, and waits for all but the async ones. If ctx
 // ends they are killed, which counts as a failure.
 func (r *Runner) Run(ctx context.Context, in Input) Outcome {
-	if !r.Has(in.Event) {
+	handlers := r.handlersFor(in.Event, in.Session.HookSets)
+	if len(handlers) == 0 {
 		return Outcome{}
 	}
-	return r.run(ctx, in)
+	return r.run(ctx, in, handlers)
 }
 
-func (r *Runner) run(ctx context.Context, in Input) (sum Outcome) {
+func (r *Runner) run(ctx context.Context, in Input, handlers []*handler) (sum Outcome) {
 	in.Source, in.Reason = cmp.Or(in.Source, "startup"), cmp.Or(in.Reason, "other")
 	var chosen []*handler
-	for _, h := range r.handlers[in.Event] {
+	for _, h := range handlers {
 		if h.matches(&in) && !slices.ContainsFunc(chosen, h.duplicates) {
 			chosen = append(chosen, h)
 		}
@@ -111,7 +112,7 @@ func (r *Runner) run(ctx context.Context, in Input) (sum Outcome) {
 	if len(chosen) == 0 {
 		return sum
 	}
-	event := newPayload(&in)
+	event, written := newPayload(&in), watchWrites(&in)
 	answers := make([]answer, len(chosen))
 	var running sync.WaitGroup
 	for i, h := range chosen {
@@ -126,6 +127,7 @@ func (r *Runner) run(ctx context.Context, in Input) (sum Outcome) {
 		sum.add(&in, h.name, answers[i])
 	}
 	sum.settle(in.Event)
+	sum.Context = append(sum.Context, written.changes()...)
 	return sum
 }
 

@@ -25,6 +25,7 @@ type Spec struct {
 	ContextWindow int
 	// These are set by the server for a sub-agent.
 	AgentType, AgentPrompt, Dir string
+	HookSets                    []string
 }
 
 // Create makes a session under a new id.
@@ -34,7 +35,7 @@ func (m *Manager) Create(ctx context.Context, caller Caller, spec Spec) (*Sessio
 
 func (m *Manager) create(ctx context.Context, caller Caller, id string, spec Spec) (*Session, error) {
 	r := &Record{Key: tool.Key{Owner: caller.Name, ID: id}, Service: caller.Service, Parent: spec.Parent}
-	r.Settings = Settings{AgentType: spec.AgentType, AgentPrompt: spec.AgentPrompt}
+	r.Settings = Settings{AgentType: spec.AgentType, AgentPrompt: spec.AgentPrompt, HookSets: spec.HookSets}
 	parent, err := m.inherit(ctx, r)
 	if err != nil {
 		return nil, err

@@ -47,6 +47,8 @@ type Settings struct {
 	Granted     []string     `json:"granted,omitempty"`
 	Withheld    []string     `json:"withheld,omitempty"`
 	ClientTools []ClientTool `json:"client_tools,omitempty"`
+	// HookSets names the skills and the agent type whose hooks bind the session.
+	HookSets []string `json:"hook_sets,omitempty"`
 	// Defers says whether tools are deferred, as decided at the start.
 	Defers bool `json:"defers,omitempty"`
 	// Env holds what SessionStart hooks exported.

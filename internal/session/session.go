@@ -2,6 +2,7 @@ package session
 
 import (
 	"cmp"
+	"slices"
 
 	"github.com/toolyard/toolyard/internal/catalog"
 	"github.com/toolyard/toolyard/internal/permission"
@@ -80,6 +81,14 @@ func (s *Session) Denies(toolName, subject string) bool {
 func (s *Session) ForCall() tool.Session {
 	return tool.Session{
 		Key: s.Key, Workspace: s.Settings.Workspace, Dir: cmp.Or(s.Settings.Dir, s.Settings.Workspace),
-		Mode: s.Mode, Env: s.Settings.Env, AgentType: s.Settings.AgentType,
+		Mode: s.Mode, Env: s.Settings.Env, AgentType: s.Settings.AgentType, HookSets: s.HookSets(),
 	}
+}
+
+// HookSets names the skills and agent types whose hooks bind the session: its ancestors' and its own.
+func (s *Session) HookSets() []string {
+	if s.parent == nil {
+		return s.Settings.HookSets
+	}
+	return slices.Concat(s.parent.HookSets(), s.Settings.HookSets)
 }

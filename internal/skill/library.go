@@ -13,6 +13,7 @@ import (
 	"github.com/toolyard/toolyard/internal/discovery"
 	"github.com/toolyard/toolyard/internal/excerpt"
 	"github.com/toolyard/toolyard/internal/frontmatter"
+	"github.com/toolyard/toolyard/internal/hook"
 	"github.com/toolyard/toolyard/internal/search"
 	"github.com/toolyard/toolyard/internal/session"
 )
@@ -30,6 +31,7 @@ const (
 type Library struct {
 	operator   *frontmatter.Folders[*shelf]
 	workspaces *lru.Cache[string, *workspace]
+	hooks      *hook.Runner
 	log        *slog.Logger
 }
 
@@ -47,20 +49,31 @@ type workspace struct {
 }
 
 // NewLibrary loads the skills in the operator's folders.
-func NewLibrary(dirs []string, engine *search.Engine, log *slog.Logger) (*Library, error) {
+func NewLibrary(dirs []string, engine *search.Engine, hooks *hook.Runner, log *slog.Logger) (*Library, error) {
 	workspaces, err := lru.New[string, *workspace](cachedWorkspaces)
 	if err != nil {
 		return nil, err
 	}
 	operator := &frontmatter.Folders[*shelf]{Logger: log, Build: func(files []frontmatter.File) *shelf {
-		skills := fromFiles(files, true, log)
+		skills := fromFiles(files, true, hooks, log)
 		return &shelf{skills: skills, index: engine.NamedIndex("skills", documents(skills))}
 	}}
 	for _, dir := range dirs {
 		operator.Sources = append(operator.Sources, frontmatter.Source{Dir: dir, Pattern: "{,*/,.claude/skills/*/,.agents/skills/*/}{SKILL,skill}.md"})
 	}
 	operator.Current(true)
-	return &Library{operator: operator, workspaces: workspaces, log: log}, nil
+	l := &Library{operator: operator, workspaces: workspaces, hooks: hooks, log: log}
+	hooks.AddSource(l.findHooks)
+	return l, nil
+}
+
+func (l *Library) findHooks(set string) *hook.Set {
+	if name, ok := strings.CutPrefix(set, hookSetPrefix); ok {
+		if k := l.operator.Current(false).named(name); k != nil {
+			return k.hooks
+		}
+	}
+	return nil
 }
 
 func documents(skills []*Skill) []search.Document {
@@ -77,7 +90,7 @@ func (l *Library) shelf(dir string, fresh bool) *shelf {
 	if !ok {
 		w = &workspace{folders: &frontmatter.Folders[*shelf]{
 			Sources: []frontmatter.Source{{Dir: dir, Pattern: "{.claude,.agents}/skills/*/{SKILL,skill}.md", Confined: true}}, Logger: l.log,
-			Build: func(files []frontmatter.File) *shelf { return &shelf{skills: fromFiles(files, false, l.log)} },
+			Build: func(files []frontmatter.File) *shelf { return &shelf{skills: fromFiles(files, false, l.hooks, l.log)} },
 		}}
 		l.workspaces.Add(dir, w)
 	}

@@ -14,12 +14,14 @@ import (
 
 	"github.com/toolyard/toolyard/internal/excerpt"
 	"github.com/toolyard/toolyard/internal/frontmatter"
+	"github.com/toolyard/toolyard/internal/hook"
 	"github.com/toolyard/toolyard/internal/permission"
 )
 
 const (
 	maxNameChars        = 64
 	maxDescriptionChars = 2048
+	hookSetPrefix       = "skill/"
 )
 
 // Skill is one SKILL.md.
@@ -36,19 +38,28 @@ type Skill struct {
 	Agent, Model string
 	// Trusted skills come from the operator's folders.
 	Trusted bool
+	hooks   *hook.Set
 }
 
 // Dir is the skill's folder.
 func (s *Skill) Dir() string { return filepath.Dir(s.Path) }
 
+// HookSets names the skill's hooks, if it has any, for a session that they are to bind.
+func (s *Skill) HookSets() []string {
+	if s.hooks.Empty() {
+		return nil
+	}
+	return []string{hookSetPrefix + s.Name}
+}
+
 // fromFiles makes the skills that a model may use. Of two with one name, the first wins.
-func fromFiles(files []frontmatter.File, trusted bool, log *slog.Logger) (skills []*Skill) {
+func fromFiles(files []frontmatter.File, trusted bool, hooks *hook.Runner, log *slog.Logger) (skills []*Skill) {
 	seen := map[string]bool{}
 	for _, file := range files {
 		if file.IsTrue("disable-model-invocation") {
 			continue
 		}
-		s := fromFile(file, trusted, log.With("file", file.Path))
+		s := fromFile(file, trusted, hooks, log.With("file", file.Path))
 		if s != nil && !seen[s.Name] {
 			skills, seen[s.Name] = append(skills, s), true
 		}
@@ -56,7 +67,7 @@ func fromFiles(files []frontmatter.File, trusted bool, log *slog.Logger) (skills
 	return skills
 }
 
-func fromFile(file frontmatter.File, trusted bool, log *slog.Logger) *Skill {
+func fromFile(file frontmatter.File, trusted bool, hooks *hook.Runner, log *slog.Logger) *Skill {
 	firstParagraph, _, _ := strings.Cut(file.Body, "\n\n")
 	description := cmp.Or(file.Text("description"), strings.TrimLeft(firstParagraph, "# ")) + " " + file.Text("when_to_use")
 	name := cmp.Or(file.Text("name"), filepath.Base(filepath.Dir(file.Path)))
@@ -83,8 +94,10 @@ func fromFile(file frontmatter.File, trusted bool, log *slog.Logger) *Skill {
 		}
 		return err != nil
 	})
-	if file.Has("hooks") {
-		log.Warn("a skill's hooks are not supported; put them in a settings file")
+	var err error
+	if s.hooks, err = hooks.FromFile(file, trusted, "CLAUDE_SKILL_DIR="+s.Dir()); err != nil {
+		log.Warn("a skill was skipped, because its hooks cannot be read", "error", err)
+		return nil
 	}
 	return s
 }

@@ -40,6 +40,8 @@ type Session struct {
 	Env []string
 	// AgentType is set in a sub-agent's session.
 	AgentType string
+	// HookSets names the skills and agent types whose hooks bind the session.
+	HookSets []string
 }
 
 // Abs makes path absolute and clean, without following links. A leading ~ is

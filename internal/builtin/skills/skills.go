@@ -79,31 +79,38 @@ func (t tools) load(ctx context.Context, call tool.Call, in loadInput) (tool.Res
 	if !k.Fork {
 		return tool.Text(text), nil
 	}
-	a, err := t.agents.Create(ctx, call, agent.Order{Type: k.Agent, Description: "Skill " + k.Name, Model: k.Model, Denied: k.Disallowed, Quiet: true})
+	a, err := t.agents.Create(ctx, call, agent.Order{
+		Type: k.Agent, Description: "Skill " + k.Name, Model: k.Model, Denied: k.Disallowed, HookSets: k.HookSets(), Quiet: true,
+	})
 	if err != nil {
 		return tool.Result{}, err
 	}
 	return t.agents.Run(ctx, call, a, text)
 }
 
-// grant applies the skill's rules until the next user message. A fork inherits them.
+// grant applies the skill's rules until the next user message, and its hooks
+// from now on. What holds a forked skill back binds its agent alone.
 func (t tools) grant(ctx context.Context, s *session.Session, k *skill.Skill) error {
-	allowed, withheld := k.Allowed, k.Disallowed
+	allowed, withheld, hooks := k.Allowed, k.Disallowed, k.HookSets()
 	if k.Fork {
-		withheld = nil
+		withheld, hooks = nil, nil
 	}
 	if dir, err := filepath.EvalSymlinks(k.Dir()); k.Trusted && err == nil {
 		allowed = slices.Concat(allowed, []string{readRule(k.Dir()), readRule(dir)})
 	}
-	if !s.Stored() || len(allowed)+len(withheld) == 0 {
+	if !s.Stored() || len(allowed)+len(withheld)+len(hooks) == 0 {
 		return nil
 	}
 	_, err := t.sessions.Edit(ctx, s.Key, func(settings *session.Settings) error {
-		settings.Granted = slices.Compact(slices.Sorted(slices.Values(slices.Concat(settings.Granted, allowed))))
-		settings.Withheld = slices.Compact(slices.Sorted(slices.Values(slices.Concat(settings.Withheld, withheld))))
+		settings.Granted, settings.Withheld = union(settings.Granted, allowed), union(settings.Withheld, withheld)
+		settings.HookSets = union(settings.HookSets, hooks)
 		return nil
 	})
 	return err
+}
+
+func union(a, b []string) []string {
+	return slices.Compact(slices.Sorted(slices.Values(slices.Concat(a, b))))
 }
 
 // readRule lets the model read a skill's own files, which lie outside the workspace.
