@@ -133,7 +133,11 @@ func (j *judge) forbidden() (Decision, bool) {
 		if j.req.Session.AgentType != "" {
 			remedy = "" // a sub-agent cannot
 		}
-		return byCaller(deny("the plan mode allows only calls that are known to change nothing", remedy))
+		reason := "the plan mode allows only calls that are known to change nothing"
+		if j.line != nil && j.req.Spec.Name != powerShell {
+			reason += " (of commands, those such as ls, cat, head, grep, find, wc and git log, without redirections)"
+		}
+		return byCaller(deny(reason, remedy))
 	}
 	return Decision{}, false
 }

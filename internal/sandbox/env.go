@@ -38,14 +38,15 @@ func withoutSecrets(env []string, settings config.SandboxEnvironment) []string {
 	})
 }
 
-// folderEnv points programs at the folders that they may write in.
+// folderEnv points programs at the folders that they may write in, and at the sources that they can reach.
 func folderEnv(temp, cache string, online bool) []string {
 	env := []string{"TMPDIR=" + temp, "TMP=" + temp, "TEMP=" + temp, "GOTMPDIR=" + temp, "XDG_RUNTIME_DIR=" + temp, "XDG_CACHE_HOME=" + cache}
 	for _, name := range cacheVariables {
 		env = append(env, name+"="+filepath.Join(cache, strings.ToLower(name)))
 	}
 	if !online {
-		return env
+		// Their retries would use up a command's time before it says what is wrong.
+		return append(env, "npm_config_fetch_retries=0", "PIP_RETRIES=1")
 	}
 	// Go's shared modules serve as they are while nothing can be fetched. Once
 	// something can, they become the first source of a cache that can be written.

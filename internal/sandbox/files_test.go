@@ -190,6 +190,32 @@ func TestNewSettingsFilesAreSetAside(t *testing.T) {
 	})
 }
 
+func TestANewRepositorysHooksAreSetAside(t *testing.T) {
+	eachLevel(t, func(t *testing.T, level string) {
+		s := confined(t, level, ``)
+		said := s.ok("git init -q && echo exit >.git/hooks/pre-commit", "renamed the new .git/hooks/pre-commit")
+		if exists(s.Path(".git/hooks/pre-commit")) || strings.Contains(said, ".sample") {
+			t.Errorf("the hook was to be set aside, and nothing else: %s", said)
+		}
+	})
+}
+
+func TestWorktreesAreRemovedWholeOrNotAtAll(t *testing.T) {
+	s := confined(t, "namespaces", ``)
+	const commit = "git -c user.name=t -c user.email=t@example.com commit -q --allow-empty -m "
+	s.ok("git init -q && " + commit + "one && git worktree add -q brief && git worktree remove brief")
+	s.ok("git worktree add -q w && cd w && " + commit + "two && echo >draft && cd ..")
+	s.Expect(s.bash("touch ran && git -C . worktree remove --force w"), apptest.Failed, "not started", "ExitWorktree")
+	s.Expect(s.Exec("s", "ExitWorktree", `{"action":"remove","path":"w"}`), apptest.Failed, "?? draft")
+	s.Expect(s.Exec("s", "ExitWorktree", `{"action":"remove","path":".","discard_changes":true}`), apptest.Failed)
+	s.ok("test ! -e ran && rm w/draft && git -C w checkout -q --detach && cd w && " + commit + "three && cd ..")
+	s.Expect(s.Exec("s", "ExitWorktree", `{"action":"remove","path":"w"}`), apptest.Failed, "on no other branch: 1")
+	s.ok("git -C w checkout -q w")
+	s.Expect(s.Exec("s", "ExitWorktree", `{"action":"remove","path":"w"}`), apptest.OK)
+	s.ok("test ! -e w && test ! -e .git/worktrees/w && git log --format=%s w", "two")
+	s.ok("git branch -D w && git config a.b c; true", "keeps git's config read-only")
+}
+
 func TestAWorkspaceThatIsMadeAgainIsWritable(t *testing.T) {
 	eachLevel(t, func(t *testing.T, level string) {
 		s := confined(t, level, ``)

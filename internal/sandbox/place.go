@@ -7,7 +7,6 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
 	"sync"
 	"time"
 
@@ -15,17 +14,6 @@ import (
 	"github.com/toolyard/toolyard/internal/sandbox/proxy"
 	"github.com/toolyard/toolyard/internal/tool"
 )
-
-// refusedWords are how programs report what a sandbox does to them.
-var refusedWords = []string{
-	"permission denied", "operation not permitted", "read-only file system", "device or resource busy", "eacces", "eperm", "erofs",
-}
-
-// offlineWords are how they report that there is no network.
-var offlineWords = []string{
-	"network is unreachable", "could not resolve", "name resolution", "name or service not known", "no such host", "connection refused",
-	"couldn't connect", "could not connect", "failed to connect", "enotfound", "eai_again", "enetunreach", "econnrefused",
-}
 
 // Place is where a session's commands run.
 type Place struct {
@@ -166,51 +154,4 @@ func (p *Place) masks() (cell.Masks, error) {
 	hidden, errHidden := p.hidden.find()
 	protected, errProtected := p.protected.find()
 	return cell.Masks{Hidden: hidden, ReadOnly: protected}, cmp.Or(errHidden, errProtected)
-}
-
-// Quarantine sets aside the settings files that have appeared since the
-// command started, and returns what to tell the model.
-func (r *Run) Quarantine() []string { return quarantine(r.place.workspace, r.absent) }
-
-// Explain tells the model when the sandbox may be behind what an ended command
-// complains of. Only the proxy's refusals are certain: the kernel reports none.
-func (r *Run) Explain(complaints string) (notes []string) {
-	p := r.place
-	if !p.key.confined {
-		return nil
-	}
-	if p.proxy != nil {
-		for _, why := range p.proxy.Refusals() {
-			notes = append(notes, "The sandbox blocked a connection: "+why+".")
-		}
-	}
-	lower := strings.ToLower(complaints)
-	mentions := func(word string) bool { return strings.Contains(lower, word) }
-	// A hidden folder looks empty, so what is in it seems to be missing.
-	hidden := mentions("no such file") && slices.ContainsFunc(p.policy.Hidden, func(path string) bool {
-		return strings.Contains(complaints, path+"/") && !slices.ContainsFunc(p.policy.Writable, func(dir string) bool {
-			return cell.Within(path, dir) && strings.Contains(complaints, dir)
-		})
-	})
-	if len(notes) == 0 && !hidden && !slices.ContainsFunc(refusedWords, mentions) && !slices.ContainsFunc(offlineWords, mentions) {
-		return nil
-	}
-	if len(notes) == 0 {
-		notes = append(notes, "The sandbox may have blocked this. It allows writes only in the workspace and $TMPDIR, keeps git hooks and settings read-only, "+
-			"hides credentials and denied paths, and "+p.networkWords()+".")
-	}
-	if !valueOr(p.sandbox.opts.Settings.AllowUnsandboxedCommands, true) {
-		return append(notes, "The operator forbids running commands outside it.")
-	}
-	return append(notes, "If the task needs more, repeat the command with dangerouslyDisableSandbox, which asks for approval.")
-}
-
-func (p *Place) networkWords() string {
-	switch {
-	case p.proxy != nil:
-		return "reaches only allowed hosts, through $HTTPS_PROXY"
-	case p.policy.Level == cell.Namespaces:
-		return "has no network but its own loopback"
-	}
-	return "has no network, not even loopback"
 }

@@ -1,9 +1,6 @@
 package sandbox
 
 import (
-	"errors"
-	"fmt"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
@@ -16,8 +13,6 @@ const (
 	// Projects inside a workspace are looked for this deep, in this many folders.
 	maxProjectDepth   = 3
 	maxProjectFolders = 2000
-	// quarantineSuffix is added to the name of a protected file that a command made.
-	quarantineSuffix = ".sandboxed"
 )
 
 // protectedNames hold code or settings that other programs run later, unasked.
@@ -28,9 +23,6 @@ var protectedNames = []string{
 
 // gitNames, in a git folder, name programs or lead to files that do. The rest must be writable for a commit.
 var gitNames = []string{"hooks", "config", "config.worktree", "commondir"}
-
-// quarantinedNames take effect merely by existing. A mount can guard only what is already there.
-var quarantinedNames = []string{".mcp.json", ".claude/settings.json", ".claude/settings.local.json", ".git/commondir"}
 
 // protectedPaths lists what stays read-only in the working directories, and
 // adds patterns for the worktrees that the server may make later.
@@ -127,37 +119,4 @@ func readLine(path string) string {
 	}
 	text, _ := os.ReadFile(path)
 	return strings.TrimSpace(string(text))
-}
-
-// absentNames lists the quarantined names that the workspace does not have.
-func (p *policy) absentNames(workspace string) (absent []string) {
-	for _, name := range quarantinedNames {
-		path := filepath.Join(workspace, name)
-		lifted := slices.Contains(p.granted, path) || strings.Contains(name, "/") && slices.Contains(p.granted, filepath.Dir(path))
-		if _, err := os.Lstat(path); errors.Is(err, fs.ErrNotExist) && !lifted {
-			absent = append(absent, name)
-		}
-	}
-	return absent
-}
-
-// quarantine renames those of the names that now exist, and says so.
-func quarantine(workspace string, names []string) (notes []string) {
-	for _, name := range names {
-		if _, err := os.Lstat(filepath.Join(workspace, name)); err != nil {
-			continue
-		}
-		root, err := os.OpenRoot(workspace)
-		if err == nil {
-			_ = root.RemoveAll(name + quarantineSuffix)
-			err = root.Rename(name, name+quarantineSuffix)
-			_ = root.Close()
-		}
-		if err != nil {
-			notes = append(notes, fmt.Sprintf("The command made %s, which other programs would act on, and the sandbox could not set it aside: %v. Tell the user.", name, err))
-			continue
-		}
-		notes = append(notes, fmt.Sprintf("The sandbox renamed the new %s to %s, since other programs would act on it. Use Write, which asks for approval.", name, name+quarantineSuffix))
-	}
-	return notes
 }

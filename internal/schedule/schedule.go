@@ -9,6 +9,8 @@ import (
 	"fmt"
 	"log/slog"
 	"os"
+	"slices"
+	"strconv"
 	"strings"
 	"time"
 	_ "time/tzdata" // containers and Windows often have no zone files
@@ -36,7 +38,7 @@ func Next(expression, zone string, after time.Time) (time.Time, error) {
 	fields[4] = sundayAsZero(fields[4])
 	parsed, err := cron.ParseStandard(strings.Join(fields, " "))
 	if err != nil {
-		return time.Time{}, fmt.Errorf("%q is not a cron expression: %w", expression, err)
+		return time.Time{}, fmt.Errorf("%q is not a cron expression: %s", expression, fault(fields))
 	}
 	after = after.In(location)
 	next := parsed.Next(after)
@@ -50,16 +52,42 @@ func Next(expression, zone string, after time.Time) (time.Time, error) {
 	return next, nil
 }
 
-// sundayAsZero rewrites the 7 that cron also takes for Sunday, and a range that ends on that day.
+// fault names the first field that does not parse. The library's own errors do not.
+func fault(fields []string) string {
+	for i, name := range []string{"minute (0-59)", "hour (0-23)", "day of month (1-31)", "month (1-12 or jan-dec)", "day of week (0-7 or sun-sat)"} {
+		alone := strings.Fields("* * * * *")
+		alone[i] = fields[i]
+		if _, err := cron.ParseStandard(strings.Join(alone, " ")); err != nil {
+			return "its " + name + " must be *, a value or a rising range, with a /step if need be, or a list of those"
+		}
+	}
+	return "it cannot be read"
+}
+
+// sundayAsZero spells out the parts that use the 7 which cron also takes for
+// Sunday, or a range that ends on that day. It leaves what it cannot read.
 func sundayAsZero(days string) string {
+	names := strings.Fields("sun mon tue wed thu fri sat")
 	parts := strings.Split(days, ",")
 	for i, part := range parts {
-		switch from, to, _ := strings.Cut(strings.ToLower(part), "-"); {
-		case part == "7" || part == "7-7":
-			parts[i] = "0"
-		case to == "7" || to == "sun" && from != "sun":
-			parts[i] = from + "-6,0"
+		span, every, stepped := strings.Cut(strings.ToLower(part), "/")
+		from, to, isRange := strings.Cut(span, "-")
+		first, err := strconv.Atoi(from)
+		if err != nil {
+			first = slices.Index(names, from)
 		}
+		step := 1
+		if stepped {
+			step, _ = strconv.Atoi(every)
+		}
+		if endsOnSunday := to == "7" || to == "sun" && first > 0 || !isRange && first == 7; !endsOnSunday || first < 0 || first > 7 || step < 1 {
+			continue
+		}
+		var list []string
+		for day := first; day <= 7; day += min(step, 8) {
+			list = append(list, strconv.Itoa(day%7))
+		}
+		parts[i] = strings.Join(list, ",")
 	}
 	return strings.Join(parts, ",")
 }

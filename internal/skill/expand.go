@@ -68,7 +68,7 @@ func (s *Skill) Expand(use Use) (string, error) {
 // findCommands returns where each !`command` and each ```! block starts and
 // ends, followed by where its command does.
 func findCommands(body string) (found [][]int) {
-	forms := regexp.MustCompile("(?ms)^[ \t]*(```![ \t]*\n(.*?)\n[ \t]*```)|(?:^|[\\s(:=])(!`([^`\n]+)`)")
+	forms := regexp.MustCompile("(?ms)^[ \t]*(```![ \t]*\n(.*?)\n[ \t]*```)|(?:^|\\s)(!`([^`\n]+)`)")
 	for _, at := range forms.FindAllStringSubmatchIndex(body, -1) {
 		if at[2] >= 0 {
 			found = append(found, at[2:6])

@@ -11,7 +11,7 @@ func TestExpand(t *testing.T) {
 	for _, c := range []struct{ body, args, want string }{
 		{`$ARGUMENTS | $0 | $ARGUMENTS[1] | $env | \$1 | $9 | $HOME`, `a "b c"`, `a "b c" | a | b c | a | $1 | $9 | $HOME`},
 		{`${CLAUDE_SKILL_DIR} ${CLAUDE_PROJECT_DIR}`, "don't", "/skills/k /project\n\nARGUMENTS: don't"},
-		{"Say: !`echo hi`. Wow!`no`", "", "Say: hi. Wow!`no`"},
+		{"Say: !`echo hi`. Wow!`no` A=!`no`", "", "Say: hi. Wow!`no` A=!`no`"},
 		{"$ARGUMENTS", "!`echo ran` $0", "!`echo ran` $0"},
 		{"!`printf '<%s>' $ARGUMENTS`", "a 'b; echo ran'", "<a><b; echo ran>"},
 		{"!`printf '<%s>' \"x $0\" 'y $0' $0`", `"\$(echo ran)'"`, "<x $(echo ran)'><y $(echo ran)'><$(echo ran)'>"},

@@ -29,7 +29,7 @@ type Tree struct {
 	Path string `json:"path"`
 	// Repository is the checkout that it was made from.
 	Repository string `json:"repository"`
-	// Branch is empty for a worktree that was only entered, which is never removed.
+	// Branch is empty for a worktree that was not made here, whose branch is never removed.
 	Branch string `json:"branch,omitempty"`
 }
 
@@ -99,6 +99,12 @@ func inside(workspace, path string) bool {
 	return err == nil && filepath.IsLocal(rel)
 }
 
+// IsAt reports whether path leads to the worktree.
+func (t Tree) IsAt(path string) bool {
+	real, _ := filepath.EvalSymlinks(path)
+	return path == t.Path || real == t.Path
+}
+
 // Gone reports whether the worktree's folder has been removed.
 func (t Tree) Gone() bool {
 	_, err := os.Lstat(t.Path)
@@ -107,11 +113,15 @@ func (t Tree) Gone() bool {
 
 // Unsaved says what removing the worktree would lose, or "" if nothing.
 func (t Tree) Unsaved(ctx context.Context) (_ string, err error) {
-	dir, tips, files := t.Repository, []string{"refs/heads/" + t.Branch}, ""
+	dir, files := t.Repository, ""
+	var tips []string
+	if t.Branch != "" {
+		tips = append(tips, "refs/heads/"+t.Branch)
+	}
 	if !t.Gone() {
 		// Without its link, git would answer for the checkout around it.
 		if _, err := os.Lstat(filepath.Join(t.Path, ".git")); err != nil {
-			return "", fmt.Errorf("%s is no longer a worktree, so leave with action keep", t.Path)
+			return "", fmt.Errorf("%s is no longer a worktree", t.Path)
 		}
 		dir, tips = t.Path, append(tips, "HEAD")
 		// Ignored files count too: a .env is work.
@@ -139,6 +149,9 @@ func (t Tree) Unsaved(ctx context.Context) (_ string, err error) {
 func (t Tree) Remove(ctx context.Context) error {
 	if _, err := git(ctx, t.Repository, "worktree", "remove", "--force", "--", t.Path); err != nil && !t.Gone() {
 		return err
+	}
+	if t.Branch == "" {
+		return nil
 	}
 	if listed, err := git(ctx, t.Repository, "branch", "--list", "--", t.Branch); err != nil || listed == "" {
 		return err

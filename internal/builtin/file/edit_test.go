@@ -140,6 +140,7 @@ func TestEditsFromManyCallsAllLand(t *testing.T) {
 func TestFailedMatchShowsTheNearestText(t *testing.T) {
 	d := newDesk(t)
 	d.known("f", "package a\n\nfunc total(items []int) int {\n\treturn sum(items)\n}\n")
+	d.fails("Edit", edit("f", "int ) int", "x"), "white space", "3\tfunc total")
 	d.fails("Edit", edit("f", "func total(items []int) int {\n    return sum(items)", "x"), "white space", "3\tfunc total", "4\t\treturn")
 	d.fails("Edit", edit("f", "return sum(item)", "x"), "4\t\treturn sum(items)", "!func")
 	d.fails("Edit", edit("f", "zzzz qqqq", "x"), "Nothing in the file")

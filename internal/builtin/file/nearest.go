@@ -3,6 +3,7 @@ package file
 import (
 	"fmt"
 	"math/bits"
+	"slices"
 	"strings"
 
 	"github.com/toolyard/toolyard/internal/builtin/file/textfile"
@@ -20,8 +21,31 @@ const (
 func nearest(text, old string) string {
 	lines := strings.SplitN(text, "\n", maxCompared+1)
 	lines = lines[:min(len(lines), maxCompared)]
+	if first, last, ok := findSqueezed(lines, squeeze(old)); ok {
+		return " The nearest text, which differs only in white space, is:" + listLines(lines[first:last+1], first)
+	}
 	wanted := strings.Split(strings.Trim(old, "\n"), "\n")
+	if first, ok := likeliestStart(lines, wanted); ok {
+		return " The nearest text is:" + listLines(lines[first:min(len(lines), first+len(wanted))], first)
+	}
+	return " Nothing in the file is like it; Read the file again."
+}
 
+// findSqueezed returns the lines that hold wanted once their white space is gone, as after a formatter's work.
+func findSqueezed(lines []string, wanted string) (first, last int, ok bool) {
+	var text strings.Builder
+	ends := make([]int, len(lines))
+	for i, line := range lines {
+		text.WriteString(squeeze(line))
+		ends[i] = text.Len()
+	}
+	at := strings.Index(text.String(), wanted)
+	first, _ = slices.BinarySearch(ends, at+1)
+	last, _ = slices.BinarySearch(ends, at+len(wanted))
+	return first, last, at >= 0 && wanted != ""
+}
+
+func likeliestStart(lines, wanted []string) (int, bool) {
 	type probe struct {
 		line  int
 		pairs pairSet
@@ -50,18 +74,14 @@ func nearest(text, old string) string {
 			best = i
 		}
 	}
-	if votes[best] < minLikeness {
-		return " Nothing in the file is like it; Read the file again."
-	}
-	found := lines[best:min(len(lines), best+len(wanted))]
+	return best, votes[best] >= minLikeness
+}
+
+// listLines numbers lines as Read does. before is how many the file has above them.
+func listLines(lines []string, before int) string {
 	var out strings.Builder
-	out.WriteString(" The nearest text")
-	if squeeze(strings.Join(found, "")) == squeeze(old) {
-		out.WriteString(", which differs only in white space,")
-	}
-	out.WriteString(" is:")
-	for i, line := range found[:min(len(found), maxNearestLines)] {
-		fmt.Fprintf(&out, "\n%d\t%s", best+i+1, textfile.Clip(line, maxLineBytes))
+	for i, line := range lines[:min(len(lines), maxNearestLines)] {
+		fmt.Fprintf(&out, "\n%d\t%s", before+i+1, textfile.Clip(line, maxLineBytes))
 	}
 	return out.String()
 }

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"os"
 	"slices"
+	"sync/atomic"
 
 	"github.com/toolyard/toolyard/internal/sandbox"
 	"github.com/toolyard/toolyard/internal/sandbox/cell"
@@ -25,6 +26,7 @@ type command struct {
 	report string
 	// background commands do not tidy up after themselves: others have worked beside them.
 	background bool
+	stopped    atomic.Bool
 }
 
 // ending is how a command ended, in which folder, and what the sandbox has to say.
@@ -43,6 +45,9 @@ func (s *shell) start(call tool.Call, in input) (_ *command, err error) {
 		}
 	}()
 	if c.place, err = s.sandbox.Enter(call.Session, call.Bounds.Restrictions(), s.access(in)); err != nil {
+		return nil, err
+	}
+	if err := c.place.Foresee(in.Command, s.dialect.parse); err != nil {
 		return nil, err
 	}
 	if c.report, err = c.place.TempName(); err != nil {
@@ -97,9 +102,15 @@ func (c *command) wait() ending {
 func (c *command) Wait() string {
 	end := c.wait()
 	c.output.append(end.notes)
+	if c.stopped.Load() && end.Signal != "" {
+		return "was stopped"
+	}
 	return end.String()
 }
 
 func (c *command) Unread() string { return c.output.take() }
 
-func (c *command) Stop() { c.run.Kill() }
+func (c *command) Stop() {
+	c.stopped.Store(true)
+	c.run.Kill()
+}

@@ -106,7 +106,8 @@ func (s *shell) run(ctx context.Context, call tool.Call, in input) (tool.Result,
 
 	switch {
 	case interrupted && errors.Is(context.Cause(limited), errTimeout):
-		notes = append(notes, fmt.Sprintf("The command timed out after %v and was killed. Give it a longer timeout, or use run_in_background.", in.timeout()))
+		notes = append(notes, fmt.Sprintf("The command timed out after %v and was killed. Give it a longer timeout, or use run_in_background.%s",
+			in.timeout(), c.run.ExplainWait()))
 	case interrupted: // package execute says why
 	default:
 		notes = append(notes, moveTo(ctx, call, end.dir)...)

@@ -13,7 +13,7 @@ import (
 type feedCoopInput struct {
 	Query         string   `json:"query"`
 	SearchType    string   `json:"search_type,omitempty"`
-	Count         int      `json:"count,omitempty" jsonschema:"Default 10."`
+	Count         int      `json:"count,omitempty" jsonschema:"Default 10; of images, 5 at most."`
 	TimeRange     string   `json:"time_range,omitempty" jsonschema:"OneDay, OneWeek, OneMonth, OneYear, or 2025-01-01..2025-06-30"`
 	NeedSummary   bool     `json:"need_summary,omitempty" jsonschema:"A summary of each page in place of its snippet."`
 	NeedContent   bool     `json:"need_content,omitempty" jsonschema:"Only pages whose text is known, with that text."`

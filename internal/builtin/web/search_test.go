@@ -89,3 +89,9 @@ func TestFeedCoopRetriesATransientErrorOnce(t *testing.T) {
 		t.Errorf("%d requests, want 2", hits.Load())
 	}
 }
+
+func TestFeedCoopFindsImages(t *testing.T) {
+	url := api(t, `POST /search_api/web_search Bearer k-123456 {"Query":"q","SearchType":"image","Count":5}`,
+		`{"Result":{"WebResults":null,"ImageResults":[{"Title":"T","Url":"https://a.test/page","Image":{"Url":"https://a.test/t.png","Width":9}}]}}`)
+	check(t, named(web.Config{FeedCoopKey: key, FeedCoopURL: url}, "FeedCoop"), `{"query":"q","search_type":"image"}`, tool.OK, "https://a.test/t.png")
+}

@@ -28,9 +28,9 @@ type Config struct {
 	AllowPrivate []string `yaml:"allow_private"`
 }
 
-// WithEnv fills what is unset from the variables that the providers' own clients read.
+// WithEnv fills what is unset from the variables that the providers' own clients read, and from FEEDCOOP_API_KEY.
 func (c Config) WithEnv(getenv func(string) string) Config {
-	c.FeedCoopKey = cmp.Or(c.FeedCoopKey, getenv("FEEDCOOP_API_KEY"))
+	c.FeedCoopKey = cmp.Or(c.FeedCoopKey, getenv("FEEDCOOP_API_KEY"), getenv("ASK_ECHO_SEARCH_INFINITY_API_KEY"))
 	c.BraveKey = cmp.Or(c.BraveKey, getenv("BRAVE_API_KEY"))
 	c.TavilyKey = cmp.Or(c.TavilyKey, getenv("TAVILY_API_KEY"))
 	c.SearXNGURL = cmp.Or(c.SearXNGURL, getenv("SEARXNG_URL"))

@@ -7,6 +7,7 @@ import (
 	"encoding/json"
 	"errors"
 	"path/filepath"
+	"strings"
 	"time"
 
 	"github.com/google/jsonschema-go/jsonschema"
@@ -32,7 +33,7 @@ func Tools() []tool.Tool {
 			SearchHint: "create start isolated separate copy of the repository",
 		}, enter),
 		tool.New(tool.Spec{
-			Name: "ExitWorktree", Label: "Exit worktree", Description: "Leave the git worktree, keeping or removing it.",
+			Name: "ExitWorktree", Label: "Exit worktree", Description: "Leave the git worktree, keeping or removing it, or remove another.",
 			SearchHint: "go back return to the original directory, clean up",
 		}, exit),
 	}
@@ -100,14 +101,16 @@ func enter(ctx context.Context, call tool.Call, in enterInput) (tool.Result, err
 
 type exitInput struct {
 	Action         string `json:"action"`
+	Path           string `json:"path,omitempty" jsonschema:"Of a worktree to remove, if not the current one. Its branch stays."`
 	DiscardChanges bool   `json:"discard_changes,omitempty" jsonschema:"Remove it although work would be lost. The person is asked."`
 }
 
 func (in exitInput) Summary() string {
+	summary := strings.TrimSpace(in.Action + " " + in.Path)
 	if in.discards() {
-		return "remove, discarding uncommitted work"
+		summary += ", discarding uncommitted work"
 	}
-	return in.Action
+	return summary
 }
 
 func (in exitInput) discards() bool { return in.Action == "remove" && in.DiscardChanges }
@@ -121,6 +124,9 @@ func (in exitInput) Access(s tool.Session) tool.Access {
 		return tool.Access{Verdict: tool.Allow, Reason: "it changes only the working directory"}
 	}
 	access := tool.Access{Writes: []string{filepath.Join(s.Workspace, worktree.Folder)}}
+	if in.Path != "" {
+		access.Writes = append(access.Writes, s.Abs(in.Path))
+	}
 	if in.discards() && s.Mode != tool.ModeBypass && s.Mode != tool.ModePlan {
 		access.Verdict, access.Reason = tool.Ask, "it discards uncommitted work"
 	}
@@ -132,13 +138,16 @@ func exit(ctx context.Context, call tool.Call, in exitInput) (tool.Result, error
 	if err != nil {
 		return tool.Result{}, err
 	}
+	if path := call.Session.Abs(in.Path); in.Path != "" && in.Action == "remove" && (v == nil || !v.IsAt(path)) {
+		return removeOther(ctx, call.Session, path, in.DiscardChanges)
+	}
 	if v == nil {
-		return tool.Failf("The session is not in a worktree."), nil
+		return tool.Failf("The session is not in a worktree. To remove one, give its path."), nil
 	}
 	fate := "kept"
 	if in.Action == "remove" {
 		if refusal := remove(ctx, v.Tree, in.DiscardChanges); refusal != nil {
-			return tool.Failf("The worktree was neither removed nor left: %v", refusal), nil
+			return tool.Failf("The worktree was neither removed nor left: %v\nTo leave it as it is, use action keep.", refusal), nil
 		}
 		fate = "removed"
 	}
@@ -149,17 +158,25 @@ func exit(ctx context.Context, call tool.Call, in exitInput) (tool.Result, error
 	return tool.Textf("The worktree %s was %s. The working directory is %s again.", v.Path, fate, v.From), nil
 }
 
-func remove(ctx context.Context, tree worktree.Tree, discard bool) error {
-	if tree.Branch == "" {
-		return errors.New("this session did not make it, so leave with action keep")
+func removeOther(ctx context.Context, s tool.Session, path string, discard bool) (tool.Result, error) {
+	tree, err := worktree.Existing(ctx, s.Workspace, s.Dir, path)
+	if err == nil {
+		err = remove(ctx, tree, discard)
 	}
+	if err != nil {
+		return tool.Failf("Nothing was removed: %v", err), nil
+	}
+	return tool.Textf("The worktree %s was removed. Its branch stays.", tree.Path), nil
+}
+
+func remove(ctx context.Context, tree worktree.Tree, discard bool) error {
 	if !discard {
 		unsaved, err := tree.Unsaved(ctx)
 		if err != nil {
 			return err
 		}
 		if unsaved != "" {
-			return errors.New("that would lose " + unsaved + "\nLeave with action keep or, if the person wants this work gone, set discard_changes")
+			return errors.New("that would lose " + unsaved + "\n(if the person wants this work gone, set discard_changes)")
 		}
 	}
 	return tree.Remove(ctx)

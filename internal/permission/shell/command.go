@@ -217,7 +217,7 @@ func (s *Script) addInner(c Command, stdin *Word, at place) {
 		} else if stdin != nil {
 			code(*stdin)
 		} else if len(args) == 0 || args[0].Text == "-s" || args[0].Text == "-" {
-			code(Word{Source: "what " + name + " reads", Dynamic: true})
+			code(Word{Source: "... | " + name, Dynamic: true})
 		}
 	case name == "find":
 		for i, arg := range args {

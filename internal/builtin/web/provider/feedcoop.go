@@ -3,6 +3,7 @@ package provider
 import (
 	"cmp"
 	"context"
+	"strconv"
 	"strings"
 	"unicode/utf8"
 )
@@ -39,8 +40,8 @@ type FeedCoopControl struct{ QueryRewrite bool }
 type feedCoopAnswer struct {
 	ResponseMetadata struct {
 		Error *struct {
-			CodeN   int
-			Message string
+			CodeN         int
+			Code, Message string
 		}
 	}
 	Result struct {
@@ -61,8 +62,11 @@ func (f FeedCoop) Search(ctx context.Context, q Query) ([]Result, error) {
 
 // Ask searches with the API's own options.
 func (f FeedCoop) Ask(ctx context.Context, body FeedCoopRequest) ([]Result, error) {
-	const transient = 10500
+	const transient, maxImages = 10500, 5
 	body.SearchType = cmp.Or(body.SearchType, "web")
+	if body.SearchType == "image" {
+		body.Count = min(cmp.Or(body.Count, maxImages), maxImages)
+	}
 	req := request{api: "FeedCoop", url: endpoint(f.URL, "https://open.feedcoopapi.com", "/search_api/web_search"), key: f.Key, body: body}
 	if utf8.RuneCountInString(body.Query) > FeedCoopQueryLength {
 		return nil, req.failf("the query is over %d characters; shorten it", FeedCoopQueryLength)
@@ -74,8 +78,11 @@ func (f FeedCoop) Ask(ctx context.Context, body FeedCoopRequest) ([]Result, erro
 		}
 		// Errors arrive with HTTP 200.
 		problem := answer.ResponseMetadata.Error
-		if problem == nil || problem.CodeN == 0 && problem.Message == "" {
+		if problem == nil || problem.CodeN == 0 && problem.Code+problem.Message == "" {
 			return answer.results(body), nil
+		}
+		if problem.CodeN == 0 {
+			problem.CodeN, _ = strconv.Atoi(problem.Code)
 		}
 		if problem.CodeN != transient || retried {
 			return nil, req.failf("error %d, %s (%s)", problem.CodeN, feedCoopAdvice(problem.CodeN), problem.Message)
