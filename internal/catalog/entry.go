@@ -46,6 +46,8 @@ type Entry struct {
 	Client bool
 	// Schema compiles on first use, since most tools are never called.
 	Schema func() *schema.Schema
+	// SchemaText is the schema as valid UTF-8. It is kept once used, since searches send the same tools often.
+	SchemaText func() string
 }
 
 func newEntry(t tool.Tool, log *slog.Logger) *Entry {
@@ -60,6 +62,7 @@ func newEntry(t tool.Tool, log *slog.Logger) *Entry {
 	}
 	return &Entry{
 		Tool: t, Spec: &spec, Deferrable: coreRank(spec.Name) < 0 && !spec.AlwaysLoad,
+		SchemaText: sync.OnceValue(func() string { return excerpt.Valid(string(spec.Schema)) }),
 		Schema: sync.OnceValue(func() *schema.Schema {
 			compiled, err := schema.Compile(spec.Schema)
 			if err != nil {

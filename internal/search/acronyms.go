@@ -38,14 +38,14 @@ func (p *phrasebook) add(term int32) {
 func (p *phrasebook) interrupt() { p.window = p.window[:0] }
 
 // acronyms maps initials to the terms of the commonest phrase that has them.
-func (p *phrasebook) acronyms(terms []string) map[string][]string {
+func (p *phrasebook) acronyms(terms []*term) map[string][]string {
 	result, sightings := map[string][]string{}, map[string]int32{}
 	for key, count := range p.counts {
 		var initials []byte
 		var words []string
 		for _, id := range key {
 			if id >= 0 {
-				initials, words = append(initials, terms[id][0]), append(words, terms[id])
+				initials, words = append(initials, terms[id].text[0]), append(words, terms[id].text)
 			}
 		}
 		name := string(initials)
@@ -61,17 +61,20 @@ func (p *phrasebook) acronyms(terms []string) map[string][]string {
 
 // addAcronym expands a word in capitals, such as OCR or PRs, that the catalog only spells out.
 func (r *ranking) addAcronym(field string) {
+	if field[0] >= 'a' {
+		return
+	}
 	word := strings.TrimSuffix(strings.Trim(field, `"'().,;:!?`), "s")
 	if len(word) < 2 || len(word) > longestAcronym || strings.ContainsFunc(word, func(c rune) bool { return c < 'A' || c > 'Z' }) {
 		return
 	}
 	word = strings.ToLower(word)
-	if analysis.IsStop([]byte(word)) || r.index.frequency(word) > 0 {
+	if t := r.index.stemTerm(word); analysis.IsStop([]byte(word)) || t != nil && t.frequency > 0 {
 		return
 	}
 	for _, s := range r.index.segments {
-		for _, term := range s.acronyms[word] {
-			r.addTerm(term, word, acronymWeight)
+		for _, stem := range s.acronyms[word] {
+			r.addTerm(r.index.stemTerm(stem), word, acronymWeight)
 		}
 	}
 }

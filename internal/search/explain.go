@@ -29,7 +29,11 @@ func (x *Index) Explain(ctx context.Context, q Query, doc int) string {
 	if slices.Contains(r.named, id) {
 		lines = append(lines, "named in the query, which puts it first")
 	} else if !r.eligible(id) {
-		lines = append(lines, "lacks a required word: "+strings.Join(r.required, ", "))
+		var words []string
+		for _, t := range r.required {
+			words = append(words, t.text)
+		}
+		lines = append(lines, "lacks a required word: "+strings.Join(words, ", "))
 	}
 	lines = append(lines, r.explainTerms(id)...)
 	if len(r.similarity) > 0 {
@@ -40,12 +44,12 @@ func (x *Index) Explain(ctx context.Context, q Query, doc int) string {
 
 func (r *ranking) explainTerms(doc int32) []string {
 	const shown = 8
-	points := func(t queryTerm) float32 { return r.lexicalFactor(doc) * r.weigh(t).of(r.index.posting(t.text, doc)) }
+	points := func(t queryTerm) float32 { return r.lexicalFactor(doc) * r.weigh(t).of(t.posting(doc)) }
 	terms := slices.Clone(r.terms)
 	slices.SortStableFunc(terms, func(a, b queryTerm) int { return cmp.Compare(points(b), points(a)) })
 	var matched, missed, lines []string
 	for _, t := range terms {
-		p, text := r.index.posting(t.text, doc), t.text
+		p, text := t.posting(doc), t.text
 		if p.bm25 == 0 {
 			if t.source == "" {
 				missed = append(missed, text)

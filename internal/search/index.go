@@ -13,6 +13,7 @@ type Index struct {
 	engine   *Engine
 	segments []*segment
 	size     int
+	rarity   rarityScale
 }
 
 // Len returns the number of documents.
@@ -30,7 +31,8 @@ func (x *Index) Extend(docs []Document) *Index {
 }
 
 func (x *Index) with(s *segment) *Index {
-	return &Index{engine: x.engine, segments: append(slices.Clip(x.segments), s), size: x.size + len(s.names)}
+	size := x.size + len(s.names)
+	return &Index{engine: x.engine, segments: append(slices.Clip(x.segments), s), size: size, rarity: newRarityScale(size)}
 }
 
 // Search returns the best documents for a query, best first. The query is free
@@ -82,38 +84,4 @@ func (x *Index) segmentOf(doc int) *segment {
 func (x *Index) name(doc int) string {
 	s := x.segmentOf(doc)
 	return s.names[doc-s.first]
-}
-
-// frequency is the number of documents that hold term.
-func (x *Index) frequency(term string) int {
-	n := 0
-	for _, s := range x.segments {
-		n += len(s.postings[term])
-	}
-	return n
-}
-
-// posting returns the entry of term for doc, which is zero if the document lacks the term.
-func (x *Index) posting(term string, doc int32) posting {
-	list := x.segmentOf(int(doc)).postings[term]
-	if at, ok := slices.BinarySearchFunc(list, doc, func(p posting, doc int32) int { return int(p.doc - doc) }); ok {
-		return list[at]
-	}
-	return posting{}
-}
-
-func (x *Index) knownStem(word []byte) (string, bool) {
-	for _, s := range x.segments {
-		if stem, ok := s.stems[string(word)]; ok {
-			return stem, true
-		}
-	}
-	return "", false
-}
-
-func (x *Index) stem(word []byte) string {
-	if stem, ok := x.knownStem(word); ok {
-		return stem
-	}
-	return analysis.Stem(string(word))
 }

@@ -4,7 +4,6 @@ import (
 	"slices"
 	"strings"
 	"unicode"
-	"unicode/utf8"
 )
 
 // selected answers select:A,B. A name that fits several documents equally is left out.
@@ -60,33 +59,40 @@ func (x *Index) withSuffix(suffix string, allow func(int) bool) []int32 {
 	return docs
 }
 
-// findNames notes the documents that the text names. Some tools are called
-// "search" or "time", so a plain word names one only when it is quoted as code
-// or, in a search, is the whole query. Otherwise it is a mention.
-func (r *ranking) findNames(text string, syntax bool) {
-	if whole := strings.Trim(text, " \t\r\n\"'"); syntax && len(whole) <= 256 {
+// findWholeName notes the documents whose name is the whole query.
+func (r *ranking) findWholeName(text string) {
+	const longestName = 256
+	isWrapping := func(c rune) bool { return c <= ' ' || c == '"' || c == '\'' }
+	if whole := strings.TrimFunc(text, isWrapping); len(whole) <= longestName {
 		r.named = r.index.appendNamed(r.named, whole, r.allow)
 	}
+}
+
+// findNames notes the documents that one field of the text names. Some tools
+// are called "search" or "time", so a plain word names one only when it is
+// quoted as code. Otherwise, in a search, it is a mention.
+func (r *ranking) findNames(field string, syntax bool) {
+	isJoint := func(c rune) bool { return c == '_' || c == '-' || c == '.' }
 	separates := func(c rune) bool {
-		return c >= utf8.RuneSelf || !unicode.IsLetter(c) && !unicode.IsDigit(c) && c != '_' && c != '-' && c != '.' && c != '`'
+		return !('a' <= c && c <= 'z' || 'A' <= c && c <= 'Z' || '0' <= c && c <= '9' || isJoint(c) || c == '`')
 	}
-	for field := range strings.FieldsSeq(text) {
-		if literalMeaning(field) != "" {
-			continue
+	for word := range strings.FieldsFuncSeq(field, separates) {
+		name := strings.TrimFunc(word, func(c rune) bool { return c == '`' || c == '.' || c == '-' })
+		switch {
+		case name == "":
+		case word[0] == '`' || strings.ContainsFunc(name, isJoint) || isMixedCase(name):
+			r.named = r.index.appendNamed(r.named, name, r.allow)
+		case syntax:
+			r.mention(strings.ToLower(name))
 		}
-		for word := range strings.FieldsFuncSeq(field, separates) {
-			name := strings.Trim(word, "`.-")
-			switch {
-			case name == "":
-			case word[0] == '`' || strings.ContainsAny(name, "_-.") || isMixedCase(name):
-				r.named = r.index.appendNamed(r.named, name, r.allow)
-			case syntax:
-				var buf [8]int32
-				for _, doc := range r.index.appendNamed(buf[:0], name, r.allow) {
-					if strings.EqualFold(r.index.name(int(doc)), name) && !slices.Contains(r.mentioned, doc) {
-						r.mentioned = append(r.mentioned, doc)
-					}
-				}
+	}
+}
+
+func (r *ranking) mention(word string) {
+	for _, s := range r.index.segments {
+		for _, doc := range s.byPlainName[word] {
+			if !slices.Contains(r.mentioned, doc) {
+				r.mentioned = append(r.mentioned, doc)
 			}
 		}
 	}

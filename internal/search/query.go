@@ -10,11 +10,10 @@ import (
 
 // A queryTerm is a term to look up, with how far the query means it.
 type queryTerm struct {
-	text   string
+	*term
 	source string // the query's own term, when this one only resembles it
 	weight float32
 	rarity float32 // in the catalog; 0 if it is not there
-	common float32 // see commonness
 }
 
 // clip keeps the head and the tail of a long text, where the request in a pasted document usually is.
@@ -29,8 +28,11 @@ func clip(text string, limit int) string {
 	return analysis.Cut(text, limit-limit/4-1) + "\n" + text[tail:]
 }
 
-// parse reads text into terms. With syntax, +word is required.
+// parse reads text into terms and names. With syntax, +word is required.
 func (r *ranking) parse(text string, syntax bool) {
+	if syntax {
+		r.findWholeName(text)
+	}
 	for field := range strings.FieldsSeq(text) {
 		if syntax && len(field) > 1 && field[0] == '+' {
 			r.require(field[1:])
@@ -39,6 +41,8 @@ func (r *ranking) parse(text string, syntax bool) {
 		if meaning := literalMeaning(field); meaning != "" {
 			r.addText(meaning, meaningWeight)
 			weight = literalWeight
+		} else {
+			r.findNames(field, syntax)
 		}
 		r.addText(field, weight)
 		r.addAcronym(field)
@@ -50,7 +54,8 @@ func (r *ranking) parse(text string, syntax bool) {
 
 // literalMeaning says in words what an address or a path is. Its own words are mostly data.
 func literalMeaning(field string) string {
-	if !strings.ContainsAny(field, `./\`) || strings.ContainsFunc(field, analysis.IsUnspaced) { // then field may be a whole sentence
+	isJoint := func(c rune) bool { return c == '.' || c == '/' || c == '\\' }
+	if !strings.ContainsFunc(field, isJoint) || strings.ContainsFunc(field, analysis.IsUnspaced) { // then field may be a whole sentence
 		return ""
 	}
 	field = strings.TrimRight(strings.TrimLeft(field, "\"'`(<["), "\"'`)>].,;:!?")
@@ -102,86 +107,80 @@ func (r *ranking) addText(text string, weight float32) {
 			r.previous = r.previous[:0]
 			return
 		}
-		term := r.index.stem(word)
-		for _, synonym := range analysis.Synonyms(term) {
-			r.addTerm(synonym, term, weight*synonymWeight)
+		t := r.index.term(word)
+		for _, s := range r.index.segments {
+			for _, synonym := range r.index.linksIn(s, t).synonyms {
+				r.addTerm(r.index.latest(synonym), t.text, weight*synonymWeight)
+			}
 		}
-		frequency := r.index.frequency(term)
-		if kind == analysis.Joined && frequency == 0 {
+		if kind == analysis.Joined && t.frequency == 0 {
 			return
 		}
-		r.addTerm(term, "", weight*kindWeights[kind])
+		r.addTerm(t, "", weight*kindWeights[kind])
 		if kind != analysis.Word {
 			return
 		}
-		if frequency == 0 && len(word) >= shortestTypo {
-			r.addCorrection(string(word), term, weight)
+		// An everyday word is no slip, though the catalog may lack it.
+		if t.frequency == 0 && t.common == 1 && len(word) >= shortestTypo {
+			r.addCorrection(string(word), t.text, weight)
 		}
-		r.addJoined(word, term, weight)
+		r.addJoined(word, t.text, weight)
 	})
 }
 
 // addJoined adds "website" for "web site", if the catalog writes it so.
-func (r *ranking) addJoined(word []byte, term string, weight float32) {
+func (r *ranking) addJoined(word []byte, source string, weight float32) {
 	if len(r.previous) > 0 {
 		r.previous = append(r.previous, word...)
-		if joined, ok := r.index.knownStem(r.previous); ok {
-			r.addTerm(joined, term, weight*joinedWeight)
+		if joined := r.index.knownTerm(r.previous); joined != nil {
+			r.addTerm(joined, source, weight*joinedWeight)
 		}
 	}
 	r.previous = append(r.previous[:0], word...)
 }
 
 // addCorrection adds the commonest known word that is one slip from an unknown one.
-func (r *ranking) addCorrection(word, term string, weight float32) {
-	best, bestFrequency := "", 0
+func (r *ranking) addCorrection(word, source string, weight float32) {
+	var best *term
 	for _, s := range r.index.segments {
 		s.corrections(word, func(known string) {
-			if frequency := r.index.frequency(s.stems[known]); frequency > bestFrequency {
-				best, bestFrequency = s.stems[known], frequency
+			if t := r.index.latest(s.byWord[known]); best == nil || t.frequency > best.frequency {
+				best = t
 			}
 		})
 	}
-	if best != "" {
-		r.addTerm(best, term, weight*typoWeight)
+	if best != nil {
+		r.addTerm(best, source, weight*typoWeight)
 	}
 }
 
-func (r *ranking) addRelatives(term queryTerm) {
-	if term.source != "" || !isLatin(term.text) {
+func (r *ranking) addRelatives(t queryTerm) {
+	if t.source != "" {
 		return
 	}
 	for _, s := range r.index.segments {
-		relatives := s.relatives[term.text]
-		if relatives == nil && s.postings[term.text] == nil {
-			relatives = s.appendRelatives(make([]string, 0, maxRelatives), term.text)
-		}
-		for _, relative := range relatives {
-			r.addTerm(relative, term.text, min(term.weight, 1)*relativeWeight)
+		for _, relative := range r.index.linksIn(s, t.term).relatives {
+			r.addTerm(r.index.latest(relative), t.text, min(t.weight, 1)*relativeWeight)
 		}
 	}
 }
 
-func (r *ranking) addTerm(text, source string, weight float32) {
-	if at, ok := r.termAt[text]; ok {
-		switch t := &r.terms[at]; {
-		case source == "" && t.source == "":
-			t.weight = min(max(t.weight, weight)+repeatWeight*min(t.weight, weight), maxTermWeight)
-		case source == "":
-			t.weight, t.source = max(t.weight, weight), ""
-		}
+func (r *ranking) addTerm(t *term, source string, weight float32) {
+	if t.frequency == 0 && source != "" {
 		return
 	}
-	frequency := r.index.frequency(text)
-	if frequency == 0 && source != "" {
+	at, ok := r.termAt[t.text]
+	if !ok {
+		r.termAt[t.text] = len(r.terms)
+		r.terms = append(r.terms, queryTerm{term: t, source: source, weight: weight, rarity: r.index.rarity.of(t)})
 		return
 	}
-	term := queryTerm{text: text, source: source, weight: weight, common: commonness(text)}
-	if frequency > 0 {
-		term.rarity = rarity(frequency, r.index.size)
+	switch had := &r.terms[at]; {
+	case source == "" && had.source == "":
+		had.weight = min(max(had.weight, weight)+repeatWeight*min(had.weight, weight), maxTermWeight)
+	case source == "":
+		had.weight, had.source = max(had.weight, weight), ""
 	}
-	r.termAt[text] = len(r.terms)
-	r.terms = append(r.terms, term)
 }
 
 // require records the terms of a +word.
@@ -190,8 +189,8 @@ func (r *ranking) require(text string) {
 		if kind == analysis.Joined || analysis.IsStop(word) {
 			return
 		}
-		if term := r.index.stem(word); !slices.Contains(r.required, term) {
-			r.required = append(r.required, term)
+		if t := r.index.term(word); !slices.ContainsFunc(r.required, func(had *term) bool { return had.text == t.text }) {
+			r.required = append(r.required, t)
 		}
 	})
 }

@@ -1,7 +1,6 @@
 package search
 
 import (
-	"cmp"
 	"context"
 	"math"
 	"slices"
@@ -9,17 +8,6 @@ import (
 	"github.com/toolyard/toolyard/internal/search/analysis"
 	"github.com/toolyard/toolyard/internal/search/matrix"
 )
-
-// shortlist is the number of candidates that compete for the probability of being right.
-const shortlist = 20
-
-// A candidate is a document near the top.
-type candidate struct {
-	doc    int32
-	score  float32 // log-odds against the other documents
-	chance float64
-	named  bool
-}
 
 // A ranking is the working memory of one query. It is pooled, so that a search allocates little but its result.
 type ranking struct {
@@ -31,7 +19,7 @@ type ranking struct {
 	terms            []queryTerm
 	termAt           map[string]int
 	previous         []byte // the last word
-	required         []string
+	required         []*term
 	named, mentioned []int32
 
 	mass, known float32   // the weight of the query's own terms: of all, and of those in the catalog
@@ -43,7 +31,9 @@ type ranking struct {
 	resemblance []float32 // to the best, by document
 	model       *model    // nil when ranking is lexical only
 	vector      matrix.Input
+	leads       []lead
 	best        []candidate
+	floor       float32 // the last score of best, once that is full
 }
 
 func (x *Index) rank(ctx context.Context, q Query, syntax bool) *ranking {
@@ -57,7 +47,6 @@ func (x *Index) rank(ctx context.Context, q Query, syntax bool) *ranking {
 	}
 	text := clip(q.Text, MaxQueryBytes)
 	r.parse(text, syntax)
-	r.findNames(text, syntax)
 	r.matchTerms()
 	if len(r.terms) > 0 {
 		r.matchMeaning(ctx, text)
@@ -75,9 +64,13 @@ func (x *Index) rank(ctx context.Context, q Query, syntax bool) *ranking {
 func (r *ranking) release() {
 	pool := &r.index.engine.rankings
 	clear(r.termAt)
+	// Terms would keep an old index alive.
+	clear(r.terms)
+	clear(r.leads)
+	clear(r.required)
 	*r = ranking{
 		splitter: r.splitter, vector: r.vector, resemblance: r.resemblance[:0], termAt: r.termAt, terms: r.terms[:0], previous: r.previous[:0], required: r.required[:0],
-		named: r.named[:0], mentioned: r.mentioned[:0], lexical: r.lexical[:0], similarity: r.similarity[:0], best: r.best[:0],
+		named: r.named[:0], mentioned: r.mentioned[:0], lexical: r.lexical[:0], similarity: r.similarity[:0], leads: r.leads[:0], best: r.best[:0],
 	}
 	pool.Put(r)
 }
@@ -96,8 +89,8 @@ func (r *ranking) matchTerms() {
 	r.scale = float32(math.Pow(float64(r.known+lengthSlack), -lengthPower))
 	for _, t := range r.terms {
 		w, scores := r.weigh(t), r.lexical
-		for _, s := range r.index.segments {
-			for _, p := range s.postings[t.text] {
+		for part := t.term; part != nil; part = part.earlier {
+			for _, p := range part.postings {
 				scores[p.doc] += w.of(p)
 			}
 		}
@@ -134,103 +127,6 @@ func (r *ranking) lexicalFactor(doc int32) float32 {
 
 func (r *ranking) meaningPoints(doc int32) float32 {
 	return similarityWeight * (r.similarity[doc] - r.mean)
-}
-
-// pickBest fills r.best with the highest scores that the caller allows.
-func (r *ranking) pickBest() {
-	r.best = r.best[:0]
-	size, floor, fused := max(shortlist, r.limit), float32(0), len(r.similarity) > 0
-	if !fused && size == shortlist && r.allow == nil && len(r.required) == 0 {
-		floor = shortlistFloor(r.lexical)
-	}
-	for i, score := range r.lexical {
-		doc := int32(i)
-		if fused {
-			score = r.score(doc)
-		}
-		if score <= floor || !r.eligible(doc) {
-			continue
-		}
-		if len(r.best) < size {
-			r.best = append(r.best, candidate{})
-		}
-		at := len(r.best) - 1
-		for ; at > 0 && r.best[at-1].score < score; at-- {
-			r.best[at] = r.best[at-1]
-		}
-		r.best[at] = candidate{doc: doc, score: score}
-		if len(r.best) == size {
-			floor = r.best[size-1].score
-		}
-	}
-}
-
-// shortlistFloor returns a score that a full shortlist is sure to beat, which spares
-// most insertions. It deals the scores into lanes and ranks the lanes' best.
-func shortlistFloor(scores []float32) float32 {
-	var lanes [2 * shortlist]int32
-	for ; len(scores) >= len(lanes); scores = scores[len(lanes):] {
-		for i, score := range scores[:len(lanes)] {
-			// The bits of positive floats sort as integers do, and need no branch.
-			lanes[i] = max(lanes[i], int32(math.Float32bits(score)))
-		}
-	}
-	slices.Sort(lanes[:])
-	return math.Float32frombits(uint32(max(lanes[len(lanes)-shortlist]-1, 0)))
-}
-
-func (r *ranking) eligible(doc int32) bool {
-	if r.allow != nil && !r.allow(int(doc)) {
-		return false
-	}
-	for _, term := range r.required {
-		if r.index.posting(term, doc).bm25 == 0 {
-			return false
-		}
-	}
-	return true
-}
-
-// placeNamed puts named documents first, and keeps a place within the limit for mentioned ones.
-func (r *ranking) placeNamed() {
-	find := func(doc int32) int {
-		if at := slices.IndexFunc(r.best, func(c candidate) bool { return c.doc == doc }); at >= 0 {
-			return at
-		}
-		r.best = append(r.best, candidate{doc: doc, score: r.score(doc)})
-		return len(r.best) - 1
-	}
-	for _, doc := range r.named {
-		c := &r.best[find(doc)]
-		c.named, c.chance = true, max(c.chance, namedChance)
-	}
-	if len(r.named) > 0 {
-		slices.SortStableFunc(r.best, func(a, b candidate) int {
-			if a.named != b.named {
-				if a.named {
-					return -1
-				}
-				return 1
-			}
-			return cmp.Compare(b.score, a.score)
-		})
-	}
-	last := r.limit - 1
-	for _, doc := range r.mentioned {
-		if !r.eligible(doc) {
-			continue
-		}
-		at := find(doc)
-		for at > last && last > 0 && slices.Contains(r.mentioned, r.best[last].doc) {
-			last--
-		}
-		if at >= r.limit && last > 0 && !r.best[last].named {
-			r.best[at], r.best[last] = r.best[last], r.best[at]
-		}
-	}
-	for i := 1; i < len(r.best); i++ {
-		r.best[i].chance = min(r.best[i].chance, r.best[i-1].chance)
-	}
 }
 
 func (r *ranking) hits() []Hit {

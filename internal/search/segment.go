@@ -18,6 +18,9 @@ const (
 	fieldCount
 )
 
+// largeCatalog is the size from which it pays to prepare the everyday words that the documents lack.
+const largeCatalog = 500
+
 // A posting says how strongly one term belongs to one document.
 type posting struct {
 	doc     int32
@@ -28,13 +31,14 @@ type posting struct {
 
 // A segment is the inverted index of documents that were added together.
 type segment struct {
-	first    int // the number of its first document
-	names    []string
-	byName   map[string][]int32 // by lower-case name or alias
-	stems    map[string]string  // of every word seen, so that queries rarely run the stemmer
-	postings map[string][]posting
-	average  [fieldCount]float32 // field lengths
-	acronyms map[string][]string
+	first  int // the number of its first document
+	names  []string
+	byName map[string][]int32 // by lower-case name or alias
+	// byPlainName has the few names that are one word, such as Read, in lower case.
+	byPlainName map[string][]int32
+	average     [fieldCount]float32 // field lengths
+	acronyms    map[string][]string
+	lexicon
 	vocabulary
 	vectors *vectorSet
 }
@@ -50,8 +54,9 @@ type builder struct {
 	splitter analysis.Splitter
 	phrases  phrasebook
 	words    map[string]int32 // word to term
-	ids      map[string]int32 // stem to term
-	terms    []string
+	lexicon  lexicon
+	ids      map[*term]int32
+	terms    []*term
 	docs     [][]occurrence
 	lengths  [][fieldCount]float32
 	df       []int32
@@ -61,12 +66,19 @@ type builder struct {
 
 // newSegment indexes docs. Statistics include base, so that the scores of the two are comparable.
 func newSegment(docs []Document, base *Index) *segment {
-	s := &segment{first: base.size, byName: make(map[string][]int32, len(docs))}
-	b := &builder{words: map[string]int32{}, ids: map[string]int32{}, phrases: phrasebook{counts: map[phrase]int32{}}}
+	s := &segment{
+		first: base.size, byName: make(map[string][]int32, len(docs)), byPlainName: map[string][]int32{},
+		lexicon: lexicon{byStem: map[string]*term{}, byWord: map[string]*term{}},
+	}
+	b := &builder{lexicon: s.lexicon, words: map[string]int32{}, ids: map[*term]int32{}, phrases: phrasebook{counts: map[phrase]int32{}}}
 	b.learnWords(docs)
 	for i, doc := range docs {
 		s.names = append(s.names, doc.Name)
 		s.addName(doc.Name, i)
+		if !strings.ContainsAny(doc.Name, "_-.") {
+			key := strings.ToLower(doc.Name)
+			s.byPlainName[key] = append(s.byPlainName[key], int32(s.first+i))
+		}
 		s.addName(bareName(doc), i)
 		for _, alias := range doc.Aliases {
 			s.addName(alias, i)
@@ -77,13 +89,17 @@ func newSegment(docs []Document, base *Index) *segment {
 	if base.size > len(docs) {
 		s.average = base.segments[0].average
 	}
-	s.postings = b.invert(s, base)
-	s.stems = make(map[string]string, len(b.words))
-	for word, term := range b.words {
-		s.stems[word] = b.terms[term]
-	}
+	b.invert(s, base)
 	s.acronyms = b.phrases.acronyms(b.terms)
-	s.vocabulary = newVocabulary(s.stems, s.postings)
+	s.vocabulary = newVocabulary(s.lexicon)
+	if base.size == 0 && len(docs) >= largeCatalog {
+		for _, word := range analysis.EverydayWords() {
+			s.learn(word)
+		}
+	}
+	for _, t := range s.byStem {
+		s.link(t)
+	}
 	return s
 }
 
@@ -110,12 +126,12 @@ func (b *builder) term(word []byte) int32 {
 		return id
 	}
 	text := string(word)
-	stem := analysis.Stem(text)
-	id, ok := b.ids[stem]
+	t := b.lexicon.learn(text)
+	id, ok := b.ids[t]
 	if !ok {
 		id = int32(len(b.terms))
-		b.ids[stem] = id
-		b.terms, b.df, b.slot = append(b.terms, stem), append(b.df, 0), append(b.slot, 0)
+		b.ids[t] = id
+		b.terms, b.df, b.slot = append(b.terms, t), append(b.df, 0), append(b.slot, 0)
 	}
 	b.words[text] = id
 	return id
@@ -137,7 +153,7 @@ func (b *builder) addDocument(doc Document) {
 			lengths[field]++
 			term := b.term(word)
 			b.count(term, field)
-			if kind == analysis.Word && field <= summaryField && isLatin(b.terms[term]) {
+			if kind == analysis.Word && field <= summaryField && isLatin(b.terms[term].text) {
 				b.phrases.add(term)
 			} else {
 				b.phrases.interrupt()
@@ -193,11 +209,16 @@ func (b *builder) averageLengths() (average [fieldCount]float32) {
 	return average
 }
 
-func (b *builder) invert(s *segment, base *Index) map[string][]posting {
-	lists, rarities := make([][]posting, len(b.terms)), make([]float32, len(b.terms))
-	for id, term := range b.terms {
-		lists[id] = make([]posting, 0, b.df[id])
-		rarities[id] = rarity(int(b.df[id])+base.frequency(term), len(b.docs)+base.size) * commonness(term)
+// invert gives the terms their postings.
+func (b *builder) invert(s *segment, base *Index) {
+	rarity, rarities := newRarityScale(len(b.docs)+base.size), make([]float32, len(b.terms))
+	for id, t := range b.terms {
+		t.postings, t.frequency = make([]posting, 0, b.df[id]), b.df[id]
+		if t.earlier = base.stemTerm(t.text); t.earlier != nil {
+			t.frequency, t.peak = t.frequency+t.earlier.frequency, t.earlier.peak
+		}
+		t.spread = float32(math.Log(float64(t.frequency) + dfSlack))
+		rarities[id] = rarity.of(t) * t.common
 	}
 	for i, occurrences := range b.docs {
 		var nameMass, summaryMass float32
@@ -215,19 +236,12 @@ func (b *builder) invert(s *segment, base *Index) map[string][]posting {
 				tf += float32(count) * scale[field]
 			}
 			name, summary := o.shares(rarities[o.term])
-			lists[o.term] = append(lists[o.term], posting{
+			b.terms[o.term].add(posting{
 				doc: int32(s.first + i), bm25: tf / (tf + saturation),
 				name: name / (nameMass + nameSlack), summary: summary / sqrt(summaryMass+summarySlack),
 			})
 		}
 	}
-	postings := make(map[string][]posting, len(lists))
-	for id, list := range lists {
-		if len(list) > 0 {
-			postings[b.terms[id]] = list
-		}
-	}
-	return postings
 }
 
 // shares gives the term's weight in what the document calls itself.
@@ -237,13 +251,6 @@ func (o occurrence) shares(rarity float32) (name, summary float32) {
 	}
 	count := float32(o.count[nameField]) + float32(o.count[serverField]) + float32(o.count[hintField]) + float32(o.count[summaryField])
 	return name, rarity * sqrt(count)
-}
-
-// rarity is inverse document frequency scaled to at most 1, so that it compares between catalogs.
-// A small catalog is padded, or its every word would look common.
-func rarity(frequency, size int) float32 {
-	n := float64(size) + catalogPadding
-	return float32(math.Log((n+1)/(float64(frequency)+dfSlack)) / math.Log((n+1)/(1+dfSlack)))
 }
 
 func sqrt(x float32) float32 { return float32(math.Sqrt(float64(x))) }

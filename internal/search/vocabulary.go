@@ -1,9 +1,6 @@
 package search
 
-import (
-	"slices"
-	"strings"
-)
+import "slices"
 
 const (
 	shortestTypo   = 5 // shorter words are one slip away from too many others
@@ -17,15 +14,13 @@ type vocabulary struct {
 	words []string // that are long enough to correct to
 	// slips holds hash<<32|word for each word, whole and with each letter left out, in order.
 	// Two words one edit apart share one of those forms.
-	slips     []uint64
-	terms     []string            // in order
-	relatives map[string][]string // by term
+	slips []uint64
+	stems []string // in order
 }
 
-func newVocabulary(stems map[string]string, postings map[string][]posting) vocabulary {
-	v := vocabulary{relatives: map[string][]string{}}
-	for word, stem := range stems {
-		if len(word) >= shortestTypo && isLatin(word) && len(postings[stem]) > 0 {
+func newVocabulary(l lexicon) (v vocabulary) {
+	for word, t := range l.byWord {
+		if len(word) >= shortestTypo && isLatin(word) && len(t.postings) > 0 {
 			v.words = append(v.words, word)
 		}
 	}
@@ -36,37 +31,30 @@ func newVocabulary(stems map[string]string, postings map[string][]posting) vocab
 		}
 	}
 	slices.Sort(v.slips)
-	for term := range postings {
-		if len(term) >= shortestPrefix && isLatin(term) {
-			v.terms = append(v.terms, term)
+	for stem, t := range l.byStem {
+		if len(stem) >= shortestPrefix && isLatin(stem) && len(t.postings) > 0 {
+			v.stems = append(v.stems, stem)
 		}
 	}
-	slices.Sort(v.terms)
-	for _, term := range v.terms {
-		if relatives := v.appendRelatives(nil, term); relatives != nil {
-			v.relatives[term] = relatives
-		}
-	}
+	slices.Sort(v.stems)
 	return v
 }
 
-// appendRelatives adds the terms that begin as term does, which stemming left
-// apart: repo and repository, analyze and analysis.
-func (v *vocabulary) appendRelatives(found []string, term string) []string {
-	if len(term) < shortestPrefix {
-		return found
+// relatives calls yield for the stems that begin as stem does, which stemming
+// left apart: repo and repository, analyze and analysis.
+func (v *vocabulary) relatives(stem string, yield func(string)) {
+	if len(stem) < shortestPrefix || !isLatin(stem) {
+		return
 	}
-	at, _ := slices.BinarySearch(v.terms, term)
-	for _, other := range v.terms[max(at-neighbours, 0):min(at+neighbours, len(v.terms))] {
-		if !strings.HasPrefix(other, term[:shortestPrefix]) || len(found) >= maxRelatives {
-			continue
-		}
-		shared, shorter := sharedPrefix(term, other), min(len(term), len(other))
-		if other != term && (shared == shorter || shared > shortestPrefix && shared >= shorter-1) {
-			found = append(found, other)
+	at, _ := slices.BinarySearch(v.stems, stem)
+	found := 0
+	for _, other := range v.stems[max(at-neighbours, 0):min(at+neighbours, len(v.stems))] {
+		shared, shorter := sharedPrefix(stem, other), min(len(stem), len(other))
+		if other != stem && found < maxRelatives && (shared == shorter || shared > shortestPrefix && shared >= shorter-1) {
+			found++
+			yield(other)
 		}
 	}
-	return found
 }
 
 // corrections calls yield for each known word that is one edit from word and starts with the same letter.

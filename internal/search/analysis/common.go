@@ -16,13 +16,18 @@ var everyday = everydayTable()
 // is as rare in it as "kubectl".
 func Everyday(stem string) float32 { return everyday[stem] }
 
-func everydayTable() map[string]float32 {
-	var words []string
+// EverydayWords returns the commonest words of English, in that order.
+func EverydayWords() (words []string) {
 	for line := range strings.Lines(commonWords) {
 		if !strings.HasPrefix(line, "#") {
 			words = append(words, strings.Fields(line)...)
 		}
 	}
+	return words
+}
+
+func everydayTable() map[string]float32 {
+	words := EverydayWords()
 	const plateau = 100 // ranks within which words are about equally common
 	table := make(map[string]float32, len(words))
 	for rank, word := range words {
