@@ -40,14 +40,14 @@ type Entry struct {
 	Tool tool.Tool
 	// Spec is the tool's own, with overrides applied and its text made safe to send.
 	Spec *tool.Spec
+	// SchemaText is the schema as valid UTF-8.
+	SchemaText string
 	// Deferrable tools stay out of the model's list in sessions that defer.
 	Deferrable bool
 	// Client is set for a session's client tool.
 	Client bool
 	// Schema compiles on first use, since most tools are never called.
 	Schema func() *schema.Schema
-	// SchemaText is the schema as valid UTF-8. It is kept once used, since searches send the same tools often.
-	SchemaText func() string
 }
 
 func newEntry(t tool.Tool, log *slog.Logger) *Entry {
@@ -60,9 +60,10 @@ func newEntry(t tool.Tool, log *slog.Logger) *Entry {
 	if len(spec.Schema) == 0 || len(spec.Schema) > MaxSchemaBytes {
 		spec.Schema = json.RawMessage(anyObject)
 	}
+	text := excerpt.Valid(string(spec.Schema))
+	pack(&spec.Name, &spec.Description, &text, &spec.MCPServer, &spec.MCPTool, &spec.Label)
 	return &Entry{
-		Tool: t, Spec: &spec, Deferrable: coreRank(spec.Name) < 0 && !spec.AlwaysLoad,
-		SchemaText: sync.OnceValue(func() string { return excerpt.Valid(string(spec.Schema)) }),
+		Tool: t, Spec: &spec, SchemaText: text, Deferrable: coreRank(spec.Name) < 0 && !spec.AlwaysLoad,
 		Schema: sync.OnceValue(func() *schema.Schema {
 			compiled, err := schema.Compile(spec.Schema)
 			if err != nil {
@@ -71,6 +72,18 @@ func newEntry(t tool.Tool, log *slog.Logger) *Entry {
 			}
 			return compiled
 		}),
+	}
+}
+
+// pack moves texts side by side. Sending a search's results is mostly waiting for memory.
+func pack(texts ...*string) {
+	parts := make([]string, len(texts))
+	for i, text := range texts {
+		parts[i] = *text
+	}
+	all := strings.Join(parts, "")
+	for _, text := range texts {
+		*text, all = all[:len(*text)], all[len(*text):]
 	}
 }
 

@@ -10,15 +10,15 @@ import (
 // A term is a stem, with all that a query needs to know of it. A search spends
 // its time on cache misses, so one lookup of a word has to bring everything.
 type term struct {
-	text     string
 	postings []posting
 	// earlier is the same term in the segments before this one's, which the next three fields count in.
 	earlier   *term
 	frequency int32   // the number of documents that hold it
-	spread    float32 // see [rarityScale.of]
+	spread    float32 // the logarithm of that
 	peak      posting // the largest value of each field in its postings
 	common    float32 // see commonness
 
+	text                string
 	synonyms, relatives []*term // those that documents of its own segment hold
 }
 
@@ -85,13 +85,13 @@ func (s *segment) link(t *term) {
 			t.synonyms = append(t.synonyms, synonym)
 		}
 	}
-	s.relatives(t.text, func(stem string) { t.relatives = append(t.relatives, s.byStem[stem]) })
+	t.relatives = s.relatives(t.text)
 }
 
 // stemTerm returns the term of a stem, or nil if no segment knows it.
 func (x *Index) stemTerm(stem string) *term {
-	for _, s := range slices.Backward(x.segments) {
-		if t := s.byStem[stem]; t != nil {
+	for i := len(x.segments) - 1; i >= 0; i-- {
+		if t := x.segments[i].byStem[stem]; t != nil {
 			return t
 		}
 	}
@@ -114,21 +114,6 @@ func (x *Index) knownTerm(word []byte) *term {
 		}
 	}
 	return nil
-}
-
-// term returns the term of any word. If no segment knows it, it is made now, with its links.
-func (x *Index) term(word []byte) *term {
-	t := x.knownTerm(word)
-	if t == nil {
-		stem := analysis.Stem(string(word))
-		if t = x.stemTerm(stem); t == nil {
-			t = newTerm(stem)
-			if len(x.segments) == 1 {
-				x.segments[0].link(t)
-			}
-		}
-	}
-	return t
 }
 
 // linksIn returns t with its synonyms and relatives in one of the segments.

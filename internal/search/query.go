@@ -1,6 +1,7 @@
 package search
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 	"unicode/utf8"
@@ -107,7 +108,7 @@ func (r *ranking) addText(text string, weight float32) {
 			r.previous = r.previous[:0]
 			return
 		}
-		t := r.index.term(word)
+		t := r.term(word)
 		for _, s := range r.index.segments {
 			for _, synonym := range r.index.linksIn(s, t).synonyms {
 				r.addTerm(r.index.latest(synonym), t.text, weight*synonymWeight)
@@ -126,6 +127,21 @@ func (r *ranking) addText(text string, weight float32) {
 		}
 		r.addJoined(word, t.text, weight)
 	})
+}
+
+// term returns the term of any word. One that the index lacks is made for this query.
+func (r *ranking) term(word []byte) *term {
+	if t := r.index.knownTerm(word); t != nil {
+		return t
+	}
+	stem := analysis.Stem(string(word))
+	t := cmp.Or(r.index.stemTerm(stem), r.unknown[stem])
+	if t == nil {
+		t = newTerm(stem)
+		r.index.segments[0].link(t)
+		r.unknown[stem] = t
+	}
+	return t
 }
 
 // addJoined adds "website" for "web site", if the catalog writes it so.
@@ -169,9 +185,9 @@ func (r *ranking) addTerm(t *term, source string, weight float32) {
 	if t.frequency == 0 && source != "" {
 		return
 	}
-	at, ok := r.termAt[t.text]
+	at, ok := r.termAt[t]
 	if !ok {
-		r.termAt[t.text] = len(r.terms)
+		r.termAt[t] = len(r.terms)
 		r.terms = append(r.terms, queryTerm{term: t, source: source, weight: weight, rarity: r.index.rarity.of(t)})
 		return
 	}
@@ -189,7 +205,7 @@ func (r *ranking) require(text string) {
 		if kind == analysis.Joined || analysis.IsStop(word) {
 			return
 		}
-		if t := r.index.term(word); !slices.ContainsFunc(r.required, func(had *term) bool { return had.text == t.text }) {
+		if t := r.term(word); !slices.Contains(r.required, t) {
 			r.required = append(r.required, t)
 		}
 	})

@@ -17,8 +17,9 @@ type ranking struct {
 
 	splitter         analysis.Splitter
 	terms            []queryTerm
-	termAt           map[string]int
-	previous         []byte // the last word
+	termAt           map[*term]int
+	unknown          map[string]*term // by stem: those that the index lacks
+	previous         []byte           // the last word
 	required         []*term
 	named, mentioned []int32
 
@@ -39,7 +40,7 @@ type ranking struct {
 func (x *Index) rank(ctx context.Context, q Query, syntax bool) *ranking {
 	r, _ := x.engine.rankings.Get().(*ranking)
 	if r == nil {
-		r = &ranking{termAt: map[string]int{}}
+		r = &ranking{termAt: map[*term]int{}, unknown: map[string]*term{}}
 	}
 	r.index, r.allow, r.limit = x, q.Allow, min(q.Limit, MaxLimit)
 	if r.limit <= 0 {
@@ -64,12 +65,13 @@ func (x *Index) rank(ctx context.Context, q Query, syntax bool) *ranking {
 func (r *ranking) release() {
 	pool := &r.index.engine.rankings
 	clear(r.termAt)
+	clear(r.unknown)
 	// Terms would keep an old index alive.
 	clear(r.terms)
 	clear(r.leads)
 	clear(r.required)
 	*r = ranking{
-		splitter: r.splitter, vector: r.vector, resemblance: r.resemblance[:0], termAt: r.termAt, terms: r.terms[:0], previous: r.previous[:0], required: r.required[:0],
+		splitter: r.splitter, vector: r.vector, resemblance: r.resemblance[:0], termAt: r.termAt, unknown: r.unknown, terms: r.terms[:0], previous: r.previous[:0], required: r.required[:0],
 		named: r.named[:0], mentioned: r.mentioned[:0], lexical: r.lexical[:0], similarity: r.similarity[:0], leads: r.leads[:0], best: r.best[:0],
 	}
 	pool.Put(r)

@@ -1,11 +1,17 @@
 package search
 
-import "slices"
+import (
+	"maps"
+	"math/bits"
+	"slices"
+	"strings"
+)
 
 const (
 	shortestTypo   = 5 // shorter words are one slip away from too many others
 	shortestPrefix = 4
 	maxRelatives   = 4
+	slipsPerBucket = 4
 	neighbours     = 12 // terms looked at on either side, for relatives
 )
 
@@ -15,7 +21,10 @@ type vocabulary struct {
 	// slips holds hash<<32|word for each word, whole and with each letter left out, in order.
 	// Two words one edit apart share one of those forms.
 	slips []uint64
-	stems []string // in order
+	// buckets says where the slips begin for each value of hash>>shift.
+	buckets  []int32
+	shift    int
+	families map[prefix][]*term // in order
 }
 
 func newVocabulary(l lexicon) (v vocabulary) {
@@ -31,39 +40,57 @@ func newVocabulary(l lexicon) (v vocabulary) {
 		}
 	}
 	slices.Sort(v.slips)
-	for stem, t := range l.byStem {
-		if len(stem) >= shortestPrefix && isLatin(stem) && len(t.postings) > 0 {
-			v.stems = append(v.stems, stem)
+	v.shift = 32 - bits.Len(uint(len(v.slips)/slipsPerBucket))
+	v.buckets = make([]int32, 1<<(32-v.shift)+1)
+	for _, slip := range v.slips {
+		v.buckets[slip>>32>>v.shift+1]++
+	}
+	for i := 1; i < len(v.buckets); i++ {
+		v.buckets[i] += v.buckets[i-1]
+	}
+	v.families = map[prefix][]*term{}
+	for _, stem := range slices.Sorted(maps.Keys(l.byStem)) {
+		if key, ok := prefixOf(stem); ok && len(l.byStem[stem].postings) > 0 {
+			v.families[key] = append(v.families[key], l.byStem[stem])
 		}
 	}
-	slices.Sort(v.stems)
 	return v
 }
 
-// relatives calls yield for the stems that begin as stem does, which stemming
+type prefix [shortestPrefix]byte
+
+func prefixOf(stem string) (key prefix, ok bool) {
+	ok = copy(key[:], stem) == shortestPrefix && isLatin(stem)
+	return key, ok
+}
+
+// relatives returns the terms that begin as stem does, which stemming
 // left apart: repo and repository, analyze and analysis.
-func (v *vocabulary) relatives(stem string, yield func(string)) {
-	if len(stem) < shortestPrefix || !isLatin(stem) {
-		return
+func (v *vocabulary) relatives(stem string) (found []*term) {
+	key, ok := prefixOf(stem)
+	if !ok {
+		return nil
 	}
-	at, _ := slices.BinarySearch(v.stems, stem)
-	found := 0
-	for _, other := range v.stems[max(at-neighbours, 0):min(at+neighbours, len(v.stems))] {
-		shared, shorter := sharedPrefix(stem, other), min(len(stem), len(other))
-		if other != stem && found < maxRelatives && (shared == shorter || shared > shortestPrefix && shared >= shorter-1) {
-			found++
-			yield(other)
+	family := v.families[key]
+	at, _ := slices.BinarySearchFunc(family, stem, func(t *term, stem string) int { return strings.Compare(t.text, stem) })
+	for _, other := range family[max(at-neighbours, 0):min(at+neighbours, len(family))] {
+		shared, shorter := sharedPrefix(stem, other.text), min(len(stem), len(other.text))
+		if other.text != stem && len(found) < maxRelatives && (shared == shorter || shared > shortestPrefix && shared >= shorter-1) {
+			found = append(found, other)
 		}
 	}
+	return found
 }
 
 // corrections calls yield for each known word that is one edit from word and starts with the same letter.
 func (v *vocabulary) corrections(word string, yield func(string)) {
 	for skip := -1; skip < len(word); skip++ {
 		hash := hashWithout(word, skip)
-		at, _ := slices.BinarySearch(v.slips, hash<<32)
-		for ; at < len(v.slips) && v.slips[at]>>32 == hash; at++ {
-			if known := v.words[uint32(v.slips[at])]; known[0] == word[0] && oneEditApart(word, known) {
+		for _, slip := range v.slips[v.buckets[hash>>v.shift]:v.buckets[hash>>v.shift+1]] {
+			if slip>>32 != hash {
+				continue
+			}
+			if known := v.words[uint32(slip)]; known[0] == word[0] && oneEditApart(word, known) {
 				yield(known)
 			}
 		}

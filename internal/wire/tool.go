@@ -15,7 +15,7 @@ import (
 func ToolInfo(e *catalog.Entry, defers bool) *pb.ToolInfo {
 	s := e.Spec
 	return &pb.ToolInfo{
-		Name: s.Name, Description: s.ModelText(), SearchHint: s.SearchHint, InputSchemaJson: e.SchemaText(),
+		Name: s.Name, Description: s.ModelText(), SearchHint: s.SearchHint, InputSchemaJson: e.SchemaText,
 		IsMcp: s.MCPServer != "", McpServer: s.MCPServer, McpTool: s.MCPTool, IsDeferred: defers && e.Deferrable,
 		Visibility: Visibility(s.Visibility), Label: s.DisplayLabel(), ReadOnly: s.ReadOnly, Aliases: s.Aliases,
 	}
