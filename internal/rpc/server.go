@@ -32,6 +32,7 @@ const (
 	lastWords = time.Second
 	// maxHeaderBytes bounds a request's headers on both ports.
 	maxHeaderBytes = 64 << 10
+	streamWindow   = 1 << 20
 )
 
 // Server is a pair of listeners for the same services.
@@ -81,6 +82,8 @@ func NewServer(cfg Config, telemetry Telemetry, register func(*grpc.Server)) (*S
 		grpc.KeepaliveParams(keepalive.ServerParameters{Time: 30 * time.Second, Timeout: 20 * time.Second, MaxConnectionAge: cfg.MaxConnectionAge}),
 		grpc.MaxHeaderListSize(maxHeaderBytes),
 		grpc.ConnectionTimeout(headerTimeout),
+		// Windows that adapt are measured with a ping after nearly every small request.
+		grpc.StaticStreamWindowSize(streamWindow), grpc.StaticConnWindowSize(16 * streamWindow),
 		// Workers keep their grown stacks; calls beyond them get a goroutine each.
 		grpc.NumStreamWorkers(uint32(max(32, 4*runtime.GOMAXPROCS(0)))),
 	}

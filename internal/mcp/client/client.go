@@ -76,9 +76,10 @@ type Options struct {
 
 // Conn is a connection. Its methods may be called concurrently.
 type Conn struct {
-	opts    Options
-	session *mcp.ClientSession
-	tap     tap
+	opts         Options
+	session      *mcp.ClientSession
+	tap          tap
+	introduction introduction
 	// program is set on stdio.
 	program *program
 	// transport is the one in use, after any fallback.
@@ -142,13 +143,18 @@ func (c *Conn) connect(ctx context.Context, endpoint config.MCPEndpoint) (err er
 	}
 	// Parts of the SDK's handshake outlive ctx, but none outlives the connection.
 	defer context.AfterFunc(ctx, func() { c.end(context.Cause(ctx)) })()
-	c.session, err = client.Connect(ctx, transport, &options)
+	if c.session, err = client.Connect(ctx, transport, &options); err == nil {
+		c.introduction.agree(c.session.InitializeResult().ProtocolVersion)
+	}
 	return err
 }
 
 // adjust changes how the SDK sends some of its requests.
 func (c *Conn) adjust(next mcp.MethodHandler) mcp.MethodHandler {
 	return func(ctx context.Context, method string, req mcp.Request) (mcp.Result, error) {
+		if method == "server/discover" && c.session == nil {
+			c.introduction.offered = req.GetParams().GetMeta()
+		}
 		switch {
 		case method == "server/discover" && c.opts.Handshake == Probe:
 			return probe(ctx, next, method, req)

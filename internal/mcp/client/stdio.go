@@ -10,7 +10,6 @@ import (
 	"fmt"
 	"os"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
@@ -33,15 +32,17 @@ type program struct {
 	conn          *Conn
 	process       *process.Process
 	stdin, stdout *os.File
-	lines         *bufio.Scanner
-	queued        []jsonrpc.Message
+	incoming      chan jsonrpc.Message
+	// silent is closed once silence says why nothing more can be read.
+	silent  chan struct{}
+	silence error
 	// writing is a lock that can be waited for with a context.
 	writing chan struct{}
 	// exited is closed once exit says how the process ended.
 	exited   chan struct{}
 	exit     error
 	stop     func()
-	stopping atomic.Bool
+	stopping chan struct{}
 }
 
 func (c *Conn) startProgram(endpoint config.MCPEndpoint) (mcp.Transport, error) {
@@ -52,7 +53,10 @@ func (c *Conn) startProgram(endpoint config.MCPEndpoint) (mcp.Transport, error) 
 	childIn, stdin, errIn := os.Pipe()
 	stdout, childOut, errOut := os.Pipe()
 	defer closeFiles(childIn, childOut)
-	p := &program{conn: c, stdin: stdin, stdout: stdout, writing: make(chan struct{}, 1), exited: make(chan struct{})}
+	p := &program{
+		conn: c, stdin: stdin, stdout: stdout, incoming: make(chan jsonrpc.Message), writing: make(chan struct{}, 1),
+		silent: make(chan struct{}), exited: make(chan struct{}), stopping: make(chan struct{}),
+	}
 	cmd.Stdin, cmd.Stdout, cmd.Stderr, cmd.WaitDelay = childIn, childOut, c.opts.Stderr, drainWait
 	if err = cmp.Or(errIn, errOut); err == nil {
 		p.process, err = process.StartTethered(cmd)
@@ -61,8 +65,6 @@ func (c *Conn) startProgram(endpoint config.MCPEndpoint) (mcp.Transport, error) 
 		closeFiles(stdin, stdout)
 		return nil, err
 	}
-	p.lines = bufio.NewScanner(stdout)
-	p.lines.Buffer(nil, MaxMessageBytes)
 	p.stop = sync.OnceFunc(p.shutDown)
 	c.program, c.release = p, p.stop
 	go func() {
@@ -73,7 +75,7 @@ func (c *Conn) startProgram(endpoint config.MCPEndpoint) (mcp.Transport, error) 
 		// A descendant that got away may still hold the pipe open.
 		_ = stdout.SetReadDeadline(time.Now().Add(drainWait))
 	}()
-	return &tapped{Transport: p, tap: &c.tap}, nil
+	return p, nil
 }
 
 func closeFiles(files ...*os.File) {
@@ -82,23 +84,50 @@ func closeFiles(files ...*os.File) {
 	}
 }
 
-func (p *program) Connect(context.Context) (mcp.Connection, error) { return p, nil }
+func (p *program) Connect(context.Context) (mcp.Connection, error) {
+	go p.listen()
+	return p, nil
+}
 
 func (p *program) SessionID() string { return "" }
 
-func (p *program) Read(context.Context) (jsonrpc.Message, error) {
-	for len(p.queued) == 0 {
-		if !p.lines.Scan() {
-			return nil, p.broken(p.lines.Err())
-		}
-		line := bytes.TrimSpace(p.lines.Bytes())
-		if p.queued = messagesIn(line); p.queued == nil && len(line) > 0 && p.conn.opts.Stray != nil {
+func (p *program) listen() {
+	defer close(p.silent)
+	lines := bufio.NewScanner(p.stdout)
+	lines.Buffer(nil, MaxMessageBytes)
+	for lines.Scan() {
+		line := bytes.TrimSpace(lines.Bytes())
+		messages := messagesIn(line)
+		if messages == nil && len(line) > 0 && p.conn.opts.Stray != nil {
 			p.conn.opts.Stray(line)
 		}
+		for _, msg := range messages {
+			p.receive(msg)
+		}
 	}
-	msg := p.queued[0]
-	p.queued[0], p.queued = nil, p.queued[1:]
-	return msg, nil
+	p.silence = p.broken(lines.Err())
+}
+
+// receive shows the tap a message, and then the SDK, unless it answers a direct call.
+func (p *program) receive(msg jsonrpc.Message) {
+	if p.conn.tap.answerDirect(msg) {
+		return
+	}
+	p.conn.tap.take(msg)
+	select {
+	case p.incoming <- msg:
+	case <-p.silent:
+	case <-p.stopping:
+	}
+}
+
+func (p *program) Read(context.Context) (jsonrpc.Message, error) {
+	select {
+	case msg := <-p.incoming:
+		return msg, nil
+	case <-p.silent:
+		return nil, p.silence
+	}
 }
 
 // messagesIn reads a message, a batch, or a message that follows a stray print without a line break.
@@ -126,8 +155,10 @@ func messagesIn(line []byte) (messages []jsonrpc.Message) {
 
 // broken ends the connection, with the best account of why.
 func (p *program) broken(err error) error {
-	if p.stopping.Load() {
+	select {
+	case <-p.stopping:
 		return errClosed // whoever stopped it has the reason
+	default:
 	}
 	if errors.Is(err, bufio.ErrTooLong) {
 		err = fmt.Errorf("the server sent a message larger than the limit of %d MiB", MaxMessageBytes>>20)
@@ -141,6 +172,9 @@ func (p *program) broken(err error) error {
 }
 
 func (p *program) Write(ctx context.Context, msg jsonrpc.Message) error {
+	if p.replay(ctx, msg) {
+		return nil
+	}
 	line, err := jsonrpc.EncodeMessage(msg)
 	if err != nil {
 		return err
@@ -195,7 +229,7 @@ func (p *program) Close() error {
 }
 
 func (p *program) shutDown() {
-	p.stopping.Store(true)
+	close(p.stopping)
 	closeFiles(p.stdin)
 	if !p.exits(exitWait) {
 		if p.process.Terminate(); !p.exits(exitWait) {

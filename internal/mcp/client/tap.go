@@ -26,8 +26,10 @@ type exchange struct {
 	number int64
 	ctx    context.Context
 	cancel context.CancelFunc
-	// answer is set for a request that the SDK does not know of, and gets its error or nil.
-	answer chan error
+	// answer gets the response to a round that the SDK does not know of.
+	answer chan *jsonrpc.Response
+	// replay is such a response, which the SDK is to get for its own first round.
+	replay *jsonrpc.Response
 
 	// The tap's lock guards the rest.
 	id     jsonrpc.ID
@@ -124,12 +126,7 @@ func (t *tap) observe(msg jsonrpc.Message, stream *exchange) bool {
 	case *jsonrpc.Response:
 		t.mu.Lock()
 		defer t.mu.Unlock()
-		if x := t.byID[msg.ID]; x != nil && x.answer != nil {
-			if delete(t.byID, x.id); msg.Error == nil {
-				x.result = msg.Result
-			}
-			x.answer <- msg.Error
-		} else if x != nil && msg.Error == nil {
+		if x := t.byID[msg.ID]; x != nil && msg.Error == nil {
 			x.result = msg.Result
 			if !asksForInput(msg.Result) {
 				return true
@@ -151,6 +148,13 @@ func (t *tap) observe(msg jsonrpc.Message, stream *exchange) bool {
 		}
 	}
 	return false
+}
+
+// take observes a message of a shared stream, and empties a result that the SDK then need not decode.
+func (t *tap) take(msg jsonrpc.Message) {
+	if t.observe(msg, nil) {
+		msg.(*jsonrpc.Response).Result = json.RawMessage("{}")
+	}
 }
 
 func (t *tap) progress(params json.RawMessage) {
@@ -195,9 +199,8 @@ func (t *tapped) Connect(ctx context.Context) (_ mcp.Connection, err error) {
 
 func (t *tapped) Read(ctx context.Context) (jsonrpc.Message, error) {
 	msg, err := t.Connection.Read(ctx)
-	if err == nil && t.tap.observe(msg, nil) {
-		// The SDK need not decode what the tap has taken.
-		msg.(*jsonrpc.Response).Result = json.RawMessage("{}")
+	if err == nil {
+		t.tap.take(msg)
 	}
 	return msg, err
 }

@@ -19,7 +19,7 @@ import (
 
 func TestCallsOnEachTransport(t *testing.T) {
 	t.Parallel()
-	onEachTransport(t, func(t *testing.T, s *apptest.Server, _ mcptest.Spec) {
+	onEachTransport(t, func(t *testing.T, s *apptest.Server, spec mcptest.Spec) {
 		const input = `{"z":9007199254740995,"a":1.10}`
 		result := s.Exec("", "mcp__s__echo", input)
 		if s.Expect(result, apptest.OK, input); result.GetStructuredJson() != input {
@@ -28,6 +28,10 @@ func TestCallsOnEachTransport(t *testing.T) {
 		s.Expect(s.Exec("", "mcp__s__fail", "{}"), apptest.Failed, "refused")
 		s.Expect(s.Exec("", "mcp__s__roots", "{}"), apptest.OK, "file://"+s.Config.Workspace)
 		s.Expect(s.Exec("", "mcp__s__ask", "{}"), apptest.OK, "decline")
+		// The newest revision takes one round to ask, and one to bring the answer.
+		if got, want := spec.Count("call ask"), map[bool]int{true: 1, false: 2}[spec.Legacy]; got != want {
+			t.Errorf("the server got %d rounds of the call, want %d", got, want)
+		}
 
 		items := s.Play(&pb.TurnRequest{
 			SessionId: "one", CanAnswer: []pb.RequestKind{pb.RequestKind_REQUEST_KIND_ELICITATION},
