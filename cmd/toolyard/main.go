@@ -28,7 +28,7 @@ type mcpCmd struct {
 	List    mcpListCmd    `cmd:"" default:"withargs" help:"Show each MCP server's state, tools and last error."`
 	Login   mcpLoginCmd   `cmd:"" help:"Sign in to an MCP server that uses OAuth."`
 	Approve mcpApproveCmd `cmd:"" help:"Show how pinned tools have changed, and accept them."`
-	Stdio   mcpStdioCmd   `cmd:"" help:"Connect an MCP client to a running server, over standard input and output."`
+	Stdio   mcpStdioCmd   `cmd:"" help:"Serve an MCP client on standard input and output, alone or through a running server."`
 }
 
 func main() {

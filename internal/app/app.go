@@ -70,17 +70,31 @@ type App struct {
 
 // New checks the configuration, opens the store and binds the ports. [App.Run] must follow.
 func New(ctx context.Context, cfg Config, log *slog.Logger) (*App, error) {
-	cfg.DataDir = cmp.Or(cfg.DataDir, config.DefaultDataDir())
-	a := &App{cfg: cfg, log: log, ready: make(chan struct{})}
-	for _, step := range []func(context.Context) error{
-		a.findFolders, a.startTelemetry, a.loadGuards, a.openStore, a.startCatalog, a.startSessions, a.startTools, a.startMCP, a.listen, a.openFrontDoor,
-	} {
-		if err := step(ctx); err != nil {
-			a.close()
-			return nil, err
-		}
+	a := newApp(cfg, log)
+	if err := a.start(ctx, a.openStore, a.listen, a.openFrontDoor); err != nil {
+		return nil, err
 	}
 	return a, nil
+}
+
+func newApp(cfg Config, log *slog.Logger) *App {
+	cfg.DataDir = cmp.Or(cfg.DataDir, config.DefaultDataDir())
+	return &App{cfg: cfg, log: log, ready: make(chan struct{})}
+}
+
+// A step is one part of starting.
+type step func(context.Context) error
+
+// start builds all that lies behind the ways in, and then those.
+func (a *App) start(ctx context.Context, openStore step, entrances ...step) error {
+	behind := []step{a.findFolders, a.startTelemetry, a.loadGuards, openStore, a.startCatalog, a.startSessions, a.startTools, a.startMCP}
+	for _, next := range append(behind, entrances...) {
+		if err := next(ctx); err != nil {
+			a.close()
+			return err
+		}
+	}
+	return nil
 }
 
 // Addr is the address of the gRPC port.
@@ -94,19 +108,26 @@ func (a *App) Run(ctx context.Context) error {
 	defer a.close()
 	a.background(func(ctx context.Context) {
 		defer close(a.ready)
-		select {
-		case <-a.loaded:
-		case <-time.After(catalogWait):
-		case <-ctx.Done():
-			return
-		}
-		a.rpc.Ready()
-		for _, warning := range a.misspellings() {
-			a.log.Warn(warning)
+		if a.awaitCatalog(ctx) {
+			a.rpc.Ready()
 		}
 	})
 	a.log.Info("serving", "grpc", a.Addr(), "http", a.HTTPAddr(), "workspace", a.cfg.Workspace, "mode", a.mode, "version", telemetry.Version())
 	return a.rpc.Serve(ctx, a.turns.Drain)
+}
+
+// awaitCatalog waits a while for the first catalog. It reports false if ctx ends first.
+func (a *App) awaitCatalog(ctx context.Context) bool {
+	select {
+	case <-a.loaded:
+	case <-time.After(catalogWait):
+	case <-ctx.Done():
+		return false
+	}
+	for _, warning := range a.misspellings() {
+		a.log.Warn(warning)
+	}
+	return true
 }
 
 func (a *App) startTelemetry(ctx context.Context) (err error) {

@@ -20,6 +20,7 @@ type Config struct {
 	Store          string   `placeholder:"URL" help:"A postgres:// URL, for replicas. SQLite in the data folder when unset."`
 	MCPConfig      []string `name:"mcp-config" type:"path" placeholder:"FILE" help:"MCP servers, in the format of Claude Code, Cursor, VS Code and others. Repeatable."`
 	Settings       []string `type:"path" placeholder:"FILE" help:"Permissions, hooks and sandbox, as in Claude Code's settings.json. Repeatable."`
+	Allow          []string `placeholder:"RULE" help:"More rules for permissions.allow, such as mcp__github or 'Bash(go test *)'."`
 	Skills         []string `type:"path" placeholder:"DIR" help:"A folder of skills, each a folder with a SKILL.md. Repeatable."`
 	Agents         []string `type:"path" placeholder:"DIR" help:"A folder of sub-agent definitions. Repeatable."`
 	PermissionMode string   `placeholder:"MODE" help:"default, acceptEdits, plan, dontAsk or bypassPermissions: the widest that a session may have."`

@@ -54,6 +54,7 @@ func (a *App) loadGuards(context.Context) (err error) {
 	if a.settings, warnings, err = config.LoadSettings(a.cfg.Settings...); err != nil {
 		return err
 	}
+	a.settings.Permissions.Allow = append(a.settings.Permissions.Allow, a.cfg.Allow...)
 	if a.cfg.PermissionMode == "auto" {
 		warnings = append(warnings, "permission mode auto needs a model, which the server never calls; using default")
 	}

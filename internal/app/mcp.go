@@ -6,6 +6,7 @@ import (
 
 	pb "github.com/toolyard/toolyard/gen/toolyard/v1"
 	"github.com/toolyard/toolyard/internal/mcp/frontdoor"
+	"github.com/toolyard/toolyard/internal/mcp/loop"
 	"github.com/toolyard/toolyard/internal/mcp/resources"
 	"github.com/toolyard/toolyard/internal/mcp/service"
 	"github.com/toolyard/toolyard/internal/mcp/upstream"
@@ -21,13 +22,13 @@ type MCPConfig struct {
 
 // startMCP connects the upstreams, and makes the front door.
 func (a *App) startMCP(context.Context) error {
-	cfg := a.cfg.MCP
-	door, err := frontdoor.New(frontdoor.Options{Sessions: a.sessions, Turns: a.turns, Expose: cfg.Expose, Log: a.log})
+	cfg, mark := a.cfg.MCP, loop.MarkOf(a.cfg.MCPConfig)
+	door, err := frontdoor.New(frontdoor.Options{Sessions: a.sessions, Turns: a.turns, Expose: cfg.Expose, Mark: mark, Log: a.log})
 	if err != nil {
 		return err
 	}
 	upstreams, err := upstream.Start(upstream.Options{
-		Files: a.cfg.MCPConfig, Workspace: a.cfg.Workspace, DataDir: a.cfg.DataDir, Lazy: cfg.Lazy, IdleTimeout: cfg.IdleTimeout, Pin: cfg.Pin,
+		Files: a.cfg.MCPConfig, Mark: mark, Workspace: a.cfg.Workspace, DataDir: a.cfg.DataDir, Lazy: cfg.Lazy, IdleTimeout: cfg.IdleTimeout, Pin: cfg.Pin,
 		Catalog: a.catalog, Published: door.CatalogChanged, Tracer: a.telemetry.Tracer(), Log: a.log,
 	})
 	if err != nil {

@@ -2,6 +2,7 @@ package app
 
 import (
 	"context"
+	"path/filepath"
 	"time"
 
 	"github.com/toolyard/toolyard/internal/store/sqldb"
@@ -12,7 +13,11 @@ import (
 const longestPruneGap = 10 * time.Minute
 
 func (a *App) openStore(ctx context.Context) error {
-	store, err := sqlstore.Open(ctx, sqldb.Options{URL: a.cfg.Store, Path: a.dataPath("toolyard.db"), LeaseTTL: a.cfg.LeaseTTL, Logger: a.log})
+	return a.openStoreIn(ctx, a.cfg.DataDir)
+}
+
+func (a *App) openStoreIn(ctx context.Context, dir string) error {
+	store, err := sqlstore.Open(ctx, sqldb.Options{URL: a.cfg.Store, Path: filepath.Join(dir, "toolyard.db"), LeaseTTL: a.cfg.LeaseTTL, Logger: a.log})
 	if err != nil {
 		return err
 	}

@@ -76,6 +76,9 @@ func (a *App) misspellings() (warnings []string) {
 	for _, pattern := range a.catalog.UnusedOverrides() {
 		warnings = append(warnings, fmt.Sprintf("%q, under tools, matches no tool so far", pattern))
 	}
+	for _, pattern := range a.mcp.Door.UnusedPatterns(context.Background()) {
+		warnings = append(warnings, fmt.Sprintf("%q, in --mcp-expose, matches no tool so far", pattern))
+	}
 	return warnings
 }
 

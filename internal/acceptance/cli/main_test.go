@@ -8,12 +8,14 @@ import (
 
 	"github.com/rogpeppe/go-internal/testscript"
 
+	"github.com/toolyard/toolyard/internal/mcp/mcptest"
 	"github.com/toolyard/toolyard/internal/acceptance/binarytest"
 )
 
 var binaries string
 
 func TestMain(m *testing.M) {
+	mcptest.Main()
 	var err error
 	if binaries, err = binarytest.Build(); err != nil {
 		panic(err)

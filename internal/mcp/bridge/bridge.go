@@ -1,5 +1,6 @@
 // Package bridge joins an MCP client that speaks on standard input and output to
-// a running server's front door. Messages pass through unchanged.
+// a front door, in this process or in a running server. Messages pass through
+// unchanged, and a line that is not one gets an error without ending the connection.
 package bridge
 
 import (
@@ -10,12 +11,12 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"sync"
 	"time"
 
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 
-	pb "github.com/toolyard/toolyard/gen/toolyard/v1"
 	"github.com/toolyard/toolyard/internal/rpc"
 )
 
@@ -25,11 +26,13 @@ const (
 	// lastAnswersWait is how long open requests may take once the input has ended.
 	lastAnswersWait = 5 * time.Second
 
-	parseError = `{"jsonrpc":"2.0","id":null,"error":{"code":-32700,"message":"the line is not a JSON-RPC message"}}`
+	parseError = `{"jsonrpc":"2.0","id":null,"error":{"code":-32700,"message":"the line is not a JSON-RPC message"}}` + "\n"
 )
 
+// A Door talks to one client, a message on each line, until in ends. It writes each message whole.
+type Door func(ctx context.Context, in io.ReadCloser, out io.WriteCloser) error
+
 type bridge struct {
-	stream pb.McpService_BridgeClient
 	// answered is signalled whenever open shrinks.
 	answered chan struct{}
 
@@ -38,40 +41,28 @@ type bridge struct {
 	open map[jsonrpc.ID]bool
 }
 
-// Run relays messages until in, ctx or the server ends.
-func Run(ctx context.Context, client pb.McpServiceClient, in io.Reader, out io.Writer) error {
-	relaying, cancel := context.WithCancelCause(ctx)
-	defer cancel(nil)
-	stream, err := client.Bridge(relaying)
-	if err != nil {
+// Run relays messages until in, ctx or the door ends.
+func Run(ctx context.Context, door Door, in io.Reader, out io.Writer) error {
+	b := &bridge{out: out, open: map[jsonrpc.ID]bool{}, answered: make(chan struct{}, 1)}
+	checked, feed := io.Pipe()
+	defer func() { _ = checked.Close() }()
+	defer context.AfterFunc(ctx, func() { _ = feed.Close() })()
+	// A read cannot be interrupted, so this is not waited for.
+	go func() { _ = feed.CloseWithError(b.send(in, feed)) }()
+	if err := door(ctx, checked, b); ctx.Err() == nil {
 		return err
 	}
-	b := &bridge{stream: stream, out: out, open: map[jsonrpc.ID]bool{}, answered: make(chan struct{}, 1)}
-	// A read cannot be interrupted, so this is not waited for.
-	go func() {
-		if err := b.send(in); err != nil {
-			cancel(err)
-		}
-	}()
-	for {
-		response, err := stream.Recv()
-		switch {
-		case errors.Is(err, io.EOF), ctx.Err() != nil:
-			return nil
-		case relaying.Err() != nil:
-			return context.Cause(relaying)
-		case err != nil:
-			return err
-		}
-		if err := b.write(response.GetMessage()); err != nil {
-			return err
-		}
-	}
+	return nil
 }
 
-func (b *bridge) send(in io.Reader) error {
+func scanLines(in io.Reader) *bufio.Scanner {
 	lines := bufio.NewScanner(in)
 	lines.Buffer(nil, maxLineBytes)
+	return lines
+}
+
+func (b *bridge) send(in io.Reader, door io.Writer) error {
+	lines := scanLines(in)
 	for lines.Scan() {
 		line := bytes.TrimSpace(bytes.TrimPrefix(lines.Bytes(), []byte("\ufeff")))
 		if len(line) == 0 {
@@ -79,7 +70,7 @@ func (b *bridge) send(in io.Reader) error {
 		}
 		msg, err := jsonrpc.DecodeMessage(line)
 		if err != nil && (line[0] != '[' || !json.Valid(line)) {
-			_ = b.write([]byte(parseError)) // the next answer meets the same error
+			_, _ = b.Write([]byte(parseError)) // the next answer meets the same error
 			continue
 		}
 		if req, ok := msg.(*jsonrpc.Request); ok && req.IsCall() && req.Method != "subscriptions/listen" {
@@ -87,15 +78,15 @@ func (b *bridge) send(in io.Reader) error {
 			b.open[req.ID] = true
 			b.mu.Unlock()
 		}
-		if b.stream.Send(&pb.BridgeRequest{Message: bytes.Clone(line)}) != nil {
-			return nil // Recv has the reason
+		if _, err := door.Write(append(slices.Clip(line), '\n')); err != nil {
+			return nil // the door has the reason
 		}
 	}
 	if errors.Is(lines.Err(), bufio.ErrTooLong) {
 		return fmt.Errorf("a message is larger than the limit of %d MiB", rpc.MaxRequestBytes>>20)
 	}
 	b.awaitAnswers()
-	return errors.Join(lines.Err(), b.stream.CloseSend())
+	return lines.Err()
 }
 
 // awaitAnswers lets a script that pipes its requests in read their answers.
@@ -115,10 +106,11 @@ func (b *bridge) awaitAnswers() {
 	}
 }
 
-func (b *bridge) write(line []byte) error {
+// Write passes a message to the client.
+func (b *bridge) Write(line []byte) (int, error) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	_, err := b.out.Write(append(line, '\n'))
+	n, err := b.out.Write(line)
 	if msg, _ := jsonrpc.DecodeMessage(line); msg != nil {
 		if response, ok := msg.(*jsonrpc.Response); ok {
 			delete(b.open, response.ID)
@@ -128,5 +120,8 @@ func (b *bridge) write(line []byte) error {
 			}
 		}
 	}
-	return err
+	return n, err
 }
+
+// Close leaves the client's output open, as it belongs to the process.
+func (b *bridge) Close() error { return nil }

@@ -24,6 +24,7 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/toolyard/toolyard/internal/config"
+	"github.com/toolyard/toolyard/internal/mcp/loop"
 	"github.com/toolyard/toolyard/internal/telemetry"
 )
 
@@ -63,7 +64,9 @@ type Options struct {
 	// Name is the server's, for people who are asked something on its behalf.
 	Name string
 	// Root is the folder that the server is told to work in.
-	Root      string
+	Root string
+	// Mark tells the server who calls, in case it is the caller itself.
+	Mark      loop.Mark
 	Handshake Handshake
 	Auth      auth.OAuthHandler
 	// Stderr receives what a program writes there, and Stray each line of its
@@ -126,8 +129,9 @@ func (c *Conn) connect(ctx context.Context, endpoint config.MCPEndpoint) (err er
 	client := mcp.NewClient(&mcp.Implementation{Name: "toolyard", Version: telemetry.Version()}, &mcp.ClientOptions{
 		Logger: slog.New(slog.DiscardHandler),
 		Capabilities: &mcp.ClientCapabilities{
-			RootsV2:     &mcp.RootCapabilities{}, //nolint:staticcheck // servers in use today rely on roots
-			Elicitation: &mcp.ElicitationCapabilities{Form: &mcp.FormElicitationCapabilities{}, URL: &mcp.URLElicitationCapabilities{}},
+			Experimental: c.opts.Mark.Capability(),
+			RootsV2:      &mcp.RootCapabilities{}, //nolint:staticcheck // servers in use today rely on roots
+			Elicitation:  &mcp.ElicitationCapabilities{Form: &mcp.FormElicitationCapabilities{}, URL: &mcp.URLElicitationCapabilities{}},
 		},
 		ElicitationHandler:     c.elicit,
 		ToolListChangedHandler: func(context.Context, *mcp.ToolListChangedRequest) { c.toolsChanged() },

@@ -50,6 +50,7 @@ func (c *Conn) startProgram(endpoint config.MCPEndpoint) (mcp.Transport, error) 
 	if err != nil {
 		return nil, err
 	}
+	cmd.Env = append(cmd.Env, c.opts.Mark.Variable())
 	childIn, stdin, errIn := os.Pipe()
 	stdout, childOut, errOut := os.Pipe()
 	defer closeFiles(childIn, childOut)

@@ -20,6 +20,7 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/toolyard/toolyard/internal/catalog"
+	"github.com/toolyard/toolyard/internal/mcp/loop"
 	"github.com/toolyard/toolyard/internal/session"
 	"github.com/toolyard/toolyard/internal/telemetry"
 	"github.com/toolyard/toolyard/internal/tool"
@@ -41,7 +42,9 @@ type Options struct {
 	Turns    *turn.Runner
 	// Expose names more tools to list. In a name, * stands for any text.
 	Expose []string
-	Log    *slog.Logger
+	// Mark is the server's own. A client that has it is offered no tools.
+	Mark loop.Mark
+	Log  *slog.Logger
 }
 
 // Door is an MCP server, for any number of clients.
@@ -104,7 +107,11 @@ func (d *Door) list(ctx context.Context, req *mcp.ListToolsRequest) (mcp.Result,
 	if err != nil {
 		return nil, protocolError(err)
 	}
-	return &mcp.ListToolsResult{Tools: d.tools(s), Cacheable: mcp.Cacheable{CacheScope: "private"}}, nil
+	tools := []*mcp.Tool{}
+	if !d.opts.Mark.IsIn(req.ClientCapabilities()) {
+		tools = d.tools(s)
+	}
+	return &mcp.ListToolsResult{Tools: tools, Cacheable: mcp.Cacheable{CacheScope: "private"}}, nil
 }
 
 func (d *Door) tools(s *session.Session) []*mcp.Tool {
@@ -130,6 +137,19 @@ func (d *Door) tools(s *session.Session) []*mcp.Tool {
 		}
 	}
 	return tools
+}
+
+// UnusedPatterns returns those of [Options.Expose] that match no tool, and may be misspelled.
+func (d *Door) UnusedPatterns(ctx context.Context) []string {
+	s, err := d.opts.Sessions.Get(ctx, tool.Key{})
+	if err != nil {
+		return nil
+	}
+	unused := slices.Clone(d.opts.Expose)
+	for _, entry := range s.Tools().All() {
+		unused = slices.DeleteFunc(unused, entry.Spec.Matches)
+	}
+	return unused
 }
 
 // CatalogChanged tells the clients if their list has changed. A new deferred

@@ -46,7 +46,7 @@ func overStdio(t *testing.T, s *apptest.Server) mcp.Transport {
 	bridgeIn, requests := io.Pipe()
 	answers, bridgeOut := io.Pipe()
 	go func() {
-		bridgeOut.CloseWithError(bridge.Run(t.Context(), pb.NewMcpServiceClient(s.Conn), bridgeIn, bridgeOut))
+		bridgeOut.CloseWithError(bridge.Run(t.Context(), bridge.Remote(pb.NewMcpServiceClient(s.Conn)), bridgeIn, bridgeOut))
 	}()
 	return &mcp.IOTransport{Reader: answers, Writer: requests}
 }
@@ -249,7 +249,7 @@ func TestBridgeAnswersPipedRequestsAndSurvivesJunk(t *testing.T) {
 	var out strings.Builder
 	in := "\ufeff" + `{"jsonrpc":"2.0","id":1,"method":"initialize","params":{"protocolVersion":"2025-06-18","capabilities":{},"clientInfo":{"name":"sh","version":"1"}}}` +
 		"\r\nhello\n\n" + `{"jsonrpc":"2.0","id":2,"method":"tools/list"}`
-	err := bridge.Run(t.Context(), pb.NewMcpServiceClient(apptest.Start(t).Conn), strings.NewReader(in), &out)
+	err := bridge.Run(t.Context(), bridge.Remote(pb.NewMcpServiceClient(apptest.Start(t).Conn)), strings.NewReader(in), &out)
 	if err != nil || !strings.Contains(out.String(), "-32700") || !strings.Contains(out.String(), `"name":"ExecuteTool"`) {
 		t.Errorf("got %v and:\n%s", err, out.String())
 	}

@@ -135,8 +135,13 @@ func TestReferenceServers(t *testing.T) {
 func TestTypeScriptClients(t *testing.T) {
 	toolyard := build(t)
 	s := startReady(t, mcptest.Servers{"everything": {"command": "mcp-server-everything"}})
+	targets := [][]string{
+		{"http://" + s.HTTPAddr + "/mcp"},
+		{toolyard, "mcp", "stdio", "--server", s.Addr},
+		{toolyard, "mcp", "stdio", "--mcp-config", s.Config.MCPConfig[0], "--workspace", s.Config.Workspace, "--data-dir", s.Config.DataDir},
+	}
 	for generation, revision := range map[string]string{"sdk": "with sessions", "client": "2026-07-28"} {
-		for _, target := range [][]string{{"http://" + s.HTTPAddr + "/mcp"}, {toolyard, "mcp", "stdio", "--server", s.Addr}} {
+		for _, target := range targets {
 			out, err := exec.Command("mcp-node", append([]string{"testdata/client.cjs", generation}, target...)...).CombinedOutput()
 			for _, want := range []string{"revision: " + revision, "tools: ToolSearch ExecuteTool\n", "asked: Allow mcp__everything__get-sum", "is 42"} {
 				if err != nil || !strings.Contains(string(out), want) {

@@ -125,7 +125,7 @@ func (s *server) connect(handshake client.Handshake) (*client.Conn, error) {
 		return nil, err
 	}
 	conn, err := client.Dial(ctx, s.endpoint, client.Options{
-		Name: s.name, Root: s.manager.opts.Workspace, Handshake: handshake, Auth: signer,
+		Name: s.name, Root: s.manager.opts.Workspace, Mark: s.manager.opts.Mark, Handshake: handshake, Auth: signer,
 		Stderr: &s.stderr, Stray: s.stray, ToolsChanged: func() { signal(s.stale) },
 	})
 	if err != nil {

@@ -19,6 +19,7 @@ import (
 	pb "github.com/toolyard/toolyard/gen/toolyard/v1"
 	"github.com/toolyard/toolyard/internal/catalog"
 	"github.com/toolyard/toolyard/internal/config"
+	"github.com/toolyard/toolyard/internal/mcp/loop"
 	"github.com/toolyard/toolyard/internal/mcp/state"
 	"github.com/toolyard/toolyard/internal/tool"
 )
@@ -33,6 +34,7 @@ const (
 // Options are the operator's choices, and what a [Manager] works with.
 type Options struct {
 	Files              []string
+	Mark               loop.Mark
 	Workspace, DataDir string
 	// Lazy servers with a remembered list start on their first call, and stop after IdleTimeout, if that is set.
 	Lazy        bool
@@ -66,6 +68,10 @@ type Manager struct {
 // Start reads the files, publishes the remembered tools, and starts the servers.
 // [Manager.Run] must follow.
 func Start(opts Options) (*Manager, error) {
+	if opts.Mark.IsAbove() {
+		opts.Log.Info("the Toolyard that started this one runs the same MCP files, so this one leaves them alone")
+		opts.Files = nil
+	}
 	m := &Manager{opts: opts, changed: make(chan struct{}, 1), loaded: make(chan struct{}), stamp: state.Stamp(opts.Files...)}
 	if err := m.reload(); err != nil {
 		return nil, err

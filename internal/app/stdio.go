@@ -1,0 +1,53 @@
+package app
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+	"os"
+	"path/filepath"
+
+	"github.com/toolyard/toolyard/internal/mcp/bridge"
+)
+
+// ServeStdio is a whole server for the one MCP client on in and out, until in or ctx ends.
+// It opens no port, and any number of them may share a data folder.
+func ServeStdio(ctx context.Context, cfg Config, log *slog.Logger, in io.Reader, out io.Writer) error {
+	switch {
+	case cfg.RPC.Authenticates():
+		return errors.New("this configuration identifies callers, which standard input cannot; start it with `toolyard serve`, and connect with --server")
+	case cfg.AuditLog == "-":
+		return errors.New("--audit-log cannot be standard output, which carries the MCP messages")
+	case filepath.Dir(cfg.Workspace) == cfg.Workspace:
+		// Desktop programs start their servers there.
+		return fmt.Errorf("the workspace would be %s, where every file could be read unasked; name a folder with --workspace", cfg.Workspace)
+	}
+	cfg.RPC.HTTPListen = "off"
+	a := newApp(cfg, log)
+	if err := a.start(ctx, a.openScratchStore); err != nil {
+		return err
+	}
+	defer a.close()
+	a.onClose(a.mcp.Door.Close)
+	// Many clients list the tools only once.
+	if !a.awaitCatalog(ctx) {
+		return nil
+	}
+	return bridge.Run(ctx, a.mcp.Door.Serve, in, out)
+}
+
+// openScratchStore leaves the data folder's own database free, since a
+// connection's session ends with it.
+func (a *App) openScratchStore(ctx context.Context) error {
+	dir, err := os.MkdirTemp(a.cfg.DataDir, "stdio-")
+	if err != nil {
+		return fmt.Errorf("--data-dir: %w", err)
+	}
+	remove := func() { _ = os.RemoveAll(dir) }
+	// Where open files can be removed, even a kill leaves nothing behind. On Windows they go at the end.
+	defer remove()
+	a.onClose(remove)
+	return a.openStoreIn(ctx, dir)
+}
