@@ -8,8 +8,8 @@ import (
 
 	"github.com/rogpeppe/go-internal/testscript"
 
-	"github.com/toolyard/toolyard/internal/mcp/mcptest"
 	"github.com/toolyard/toolyard/internal/acceptance/binarytest"
+	"github.com/toolyard/toolyard/internal/mcp/mcptest"
 )
 
 var binaries string

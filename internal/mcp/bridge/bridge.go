@@ -11,11 +11,13 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"slices"
 	"sync"
 	"time"
 
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
+	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/toolyard/toolyard/internal/rpc"
 )
@@ -26,7 +28,7 @@ const (
 	// lastAnswersWait is how long open requests may take once the input has ended.
 	lastAnswersWait = 5 * time.Second
 
-	parseError = `{"jsonrpc":"2.0","id":null,"error":{"code":-32700,"message":"the line is not a JSON-RPC message"}}` + "\n"
+	parseError = `{"jsonrpc":"2.0","id":null,"error":{"code":-32700,"message":"the line is not a JSON-RPC message, or its id is in use"}}` + "\n"
 )
 
 // A Door talks to one client, a message on each line, until in ends. It writes each message whole.
@@ -68,15 +70,10 @@ func (b *bridge) send(in io.Reader, door io.Writer) error {
 		if len(line) == 0 {
 			continue
 		}
-		msg, err := jsonrpc.DecodeMessage(line)
-		if err != nil && (line[0] != '[' || !json.Valid(line)) {
+		messages := decode(line)
+		if messages == nil || !b.expect(messages) {
 			_, _ = b.Write([]byte(parseError)) // the next answer meets the same error
 			continue
-		}
-		if req, ok := msg.(*jsonrpc.Request); ok && req.IsCall() && req.Method != "subscriptions/listen" {
-			b.mu.Lock()
-			b.open[req.ID] = true
-			b.mu.Unlock()
 		}
 		if _, err := door.Write(append(slices.Clip(line), '\n')); err != nil {
 			return nil // the door has the reason
@@ -87,6 +84,51 @@ func (b *bridge) send(in io.Reader, door io.Writer) error {
 	}
 	b.awaitAnswers()
 	return lines.Err()
+}
+
+// decode returns the messages of a line, which may be a batch, or nil if it holds anything else.
+func decode(line []byte) (messages []jsonrpc.Message) {
+	if !json.Valid(line) {
+		return nil
+	}
+	var parts []json.RawMessage
+	if line[0] != '[' || json.Unmarshal(line, &parts) != nil {
+		parts = []json.RawMessage{line}
+	}
+	for _, part := range parts {
+		msg, err := jsonrpc.DecodeMessage(part)
+		if err != nil {
+			return nil
+		}
+		messages = append(messages, msg)
+	}
+	return messages
+}
+
+// expect notes which answers are due. It reports false if an id is in use, which would end the connection.
+func (b *bridge) expect(messages []jsonrpc.Message) bool {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	calls := map[jsonrpc.ID]bool{}
+	for _, msg := range messages {
+		req, ok := msg.(*jsonrpc.Request)
+		switch {
+		case !ok || req.Method == "subscriptions/listen":
+		case req.IsCall():
+			if calls[req.ID] || b.open[req.ID] {
+				return false
+			}
+			calls[req.ID] = true
+		case req.Method == "notifications/cancelled":
+			var params mcp.CancelledParams
+			_ = json.Unmarshal(req.Params, &params) // then it names no request
+			if id, err := jsonrpc.MakeID(params.RequestID); err == nil {
+				delete(b.open, id)
+			}
+		}
+	}
+	maps.Copy(b.open, calls)
+	return true
 }
 
 // awaitAnswers lets a script that pipes its requests in read their answers.
@@ -111,7 +153,7 @@ func (b *bridge) Write(line []byte) (int, error) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	n, err := b.out.Write(line)
-	if msg, _ := jsonrpc.DecodeMessage(line); msg != nil {
+	for _, msg := range decode(line) {
 		if response, ok := msg.(*jsonrpc.Response); ok {
 			delete(b.open, response.ID)
 			select {
