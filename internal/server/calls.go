@@ -124,6 +124,12 @@ func (s *Server) Respond(ctx context.Context, req *pb.RespondRequest) (*pb.Respo
 	return &pb.RespondResponse{}, nil
 }
 
+// GetRequest implements ToolService.
+func (s *Server) GetRequest(ctx context.Context, req *pb.GetRequestRequest) (*pb.GetRequestResponse, error) {
+	open, err := s.Turns.IsOpen(ctx, caller(ctx).Name, req)
+	return &pb.GetRequestResponse{Open: open}, toStatus(ctx, err)
+}
+
 // Cancel implements ToolService.
 func (s *Server) Cancel(ctx context.Context, req *pb.CancelRequest) (*pb.CancelResponse, error) {
 	sess, err := s.stored(ctx, req.GetSessionId())

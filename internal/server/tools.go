@@ -96,6 +96,11 @@ func (s *Server) GetStatus(ctx context.Context, _ *pb.GetStatusRequest) (*pb.Get
 	}
 	report := s.Status(ctx)
 	report.ToolCount = int32(sess.Tools().Len(false))
+	usual, allowed := s.Sessions.Modes()
+	report.PermissionMode = wire.Mode(usual)
+	for _, mode := range allowed {
+		report.AllowedPermissionModes = append(report.AllowedPermissionModes, wire.Mode(mode))
+	}
 	if !s.Sessions.IsOwner(sess.Owner) {
 		report.Checks = nil
 		for _, server := range report.McpServers {

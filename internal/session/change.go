@@ -77,9 +77,23 @@ func (m *Manager) Compacted(ctx context.Context, s *Session) error {
 	return m.postOutcome(ctx, s.Ref, m.opts.Hooks.Run(ctx, hook.Input{Event: hook.SessionStart, Session: s.ForCall(), Source: "compact"}))
 }
 
+// Modes returns the mode of a new session, and those that one may ask for.
+func (m *Manager) Modes() (usual tool.Mode, allowed []tool.Mode) {
+	for _, mode := range []tool.Mode{tool.ModeDefault, tool.ModeAcceptEdits, tool.ModePlan, tool.ModeDontAsk, tool.ModeBypass} {
+		if within(mode, m.opts.Mode) {
+			allowed = append(allowed, mode)
+		}
+	}
+	return m.opts.Mode, allowed
+}
+
+func within(mode, ceiling tool.Mode) bool {
+	return mode == tool.ModePlan || !permission.Narrower(ceiling, mode)
+}
+
 func (m *Manager) apply(s *Settings, parent *Session, c Change) error {
 	if c.Mode != "" {
-		if ceiling := m.ceiling(parent); c.Mode != tool.ModePlan && permission.Narrower(ceiling, c.Mode) {
+		if ceiling := m.ceiling(parent); !within(c.Mode, ceiling) {
 			return Refuse(ErrTooWide, "permission mode %s is wider than %s, which binds this session; a session can only narrow it", c.Mode, ceiling)
 		}
 		if s.Planning = c.Mode == tool.ModePlan; !s.Planning {

@@ -79,6 +79,8 @@ func answered(request *pb.Request, reply *pb.RespondRequest) *pb.RequestResolved
 		resolved.Answer = &pb.RequestResolved_Approval{Approval: approval}
 	} else if question := reply.GetQuestion(); question != nil {
 		resolved.Answer = &pb.RequestResolved_Question{Question: question}
+	} else if form := reply.GetElicitation(); form != nil {
+		resolved.Answer = &pb.RequestResolved_Elicitation{Elicitation: form.Action}
 	}
 	return resolved
 }

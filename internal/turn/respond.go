@@ -61,6 +61,15 @@ func checkReply(reply *pb.RespondRequest, answer tool.Answer, kind pb.RequestKin
 	return session.CheckID("request_id", reply.GetRequestId())
 }
 
+// IsOpen reports whether a request still waits for its answer.
+func (r *Runner) IsOpen(ctx context.Context, owner string, req *pb.GetRequestRequest) (bool, error) {
+	if err := session.CheckID("request_id", req.GetRequestId()); err != nil {
+		return false, err
+	}
+	request, err := r.findRequest(ctx, tool.Key{Owner: owner, ID: req.GetSessionId()}, req.GetRequestId())
+	return request.Open, err
+}
+
 func (r *Runner) findRequest(ctx context.Context, via tool.Key, id string) (session.Request, error) {
 	request, err := r.Store.Request(ctx, via.Owner, id)
 	for key := request.Key; err == nil; {

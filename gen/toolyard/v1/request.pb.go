@@ -1264,6 +1264,7 @@ type RequestResolved struct {
 	//
 	//	*RequestResolved_Approval
 	//	*RequestResolved_Question
+	//	*RequestResolved_Elicitation
 	Answer        isRequestResolved_Answer `protobuf_oneof:"answer"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -1345,6 +1346,15 @@ func (x *RequestResolved) GetQuestion() *QuestionAnswer {
 	return nil
 }
 
+func (x *RequestResolved) GetElicitation() ElicitationAction {
+	if x != nil {
+		if x, ok := x.Answer.(*RequestResolved_Elicitation); ok {
+			return x.Elicitation
+		}
+	}
+	return ElicitationAction_ELICITATION_ACTION_UNSPECIFIED
+}
+
 type isRequestResolved_Answer interface {
 	isRequestResolved_Answer()
 }
@@ -1357,9 +1367,16 @@ type RequestResolved_Question struct {
 	Question *QuestionAnswer `protobuf:"bytes,5,opt,name=question,proto3,oneof"`
 }
 
+type RequestResolved_Elicitation struct {
+	// What was filled in is for the MCP server alone.
+	Elicitation ElicitationAction `protobuf:"varint,6,opt,name=elicitation,proto3,enum=toolyard.v1.ElicitationAction,oneof"`
+}
+
 func (*RequestResolved_Approval) isRequestResolved_Answer() {}
 
 func (*RequestResolved_Question) isRequestResolved_Answer() {}
+
+func (*RequestResolved_Elicitation) isRequestResolved_Answer() {}
 
 var File_toolyard_v1_request_proto protoreflect.FileDescriptor
 
@@ -1448,7 +1465,7 @@ const file_toolyard_v1_request_proto_rawDesc = "" +
 	"\x06prompt\x18\x02 \x01(\tR\x06prompt\x125\n" +
 	"\bdue_time\x18\x03 \x01(\v2\x1a.google.protobuf.TimestampR\adueTime\"&\n" +
 	"\x0eScheduleAnswer\x12\x14\n" +
-	"\x05error\x18\x01 \x01(\tR\x05error\"\x82\x02\n" +
+	"\x05error\x18\x01 \x01(\tR\x05error\"\xc6\x02\n" +
 	"\x0fRequestResolved\x12\x1d\n" +
 	"\n" +
 	"request_id\x18\x01 \x01(\tR\trequestId\x12\x17\n" +
@@ -1457,7 +1474,8 @@ const file_toolyard_v1_request_proto_rawDesc = "" +
 	"resolution\x18\x03 \x01(\x0e2\x17.toolyard.v1.ResolutionR\n" +
 	"resolution\x129\n" +
 	"\bapproval\x18\x04 \x01(\v2\x1b.toolyard.v1.ApprovalAnswerH\x00R\bapproval\x129\n" +
-	"\bquestion\x18\x05 \x01(\v2\x1b.toolyard.v1.QuestionAnswerH\x00R\bquestionB\b\n" +
+	"\bquestion\x18\x05 \x01(\v2\x1b.toolyard.v1.QuestionAnswerH\x00R\bquestion\x12B\n" +
+	"\velicitation\x18\x06 \x01(\x0e2\x1e.toolyard.v1.ElicitationActionH\x00R\velicitationB\b\n" +
 	"\x06answer*\xd3\x01\n" +
 	"\vRequestKind\x12\x1c\n" +
 	"\x18REQUEST_KIND_UNSPECIFIED\x10\x00\x12\x19\n" +
@@ -1538,11 +1556,12 @@ var file_toolyard_v1_request_proto_depIdxs = []int32{
 	2,  // 15: toolyard.v1.RequestResolved.resolution:type_name -> toolyard.v1.Resolution
 	5,  // 16: toolyard.v1.RequestResolved.approval:type_name -> toolyard.v1.ApprovalAnswer
 	9,  // 17: toolyard.v1.RequestResolved.question:type_name -> toolyard.v1.QuestionAnswer
-	18, // [18:18] is the sub-list for method output_type
-	18, // [18:18] is the sub-list for method input_type
-	18, // [18:18] is the sub-list for extension type_name
-	18, // [18:18] is the sub-list for extension extendee
-	0,  // [0:18] is the sub-list for field type_name
+	1,  // 18: toolyard.v1.RequestResolved.elicitation:type_name -> toolyard.v1.ElicitationAction
+	19, // [19:19] is the sub-list for method output_type
+	19, // [19:19] is the sub-list for method input_type
+	19, // [19:19] is the sub-list for extension type_name
+	19, // [19:19] is the sub-list for extension extendee
+	0,  // [0:19] is the sub-list for field type_name
 }
 
 func init() { file_toolyard_v1_request_proto_init() }
@@ -1562,6 +1581,7 @@ func file_toolyard_v1_request_proto_init() {
 	file_toolyard_v1_request_proto_msgTypes[15].OneofWrappers = []any{
 		(*RequestResolved_Approval)(nil),
 		(*RequestResolved_Question)(nil),
+		(*RequestResolved_Elicitation)(nil),
 	}
 	type x struct{}
 	out := protoimpl.TypeBuilder{

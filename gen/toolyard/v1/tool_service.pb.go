@@ -1433,6 +1433,104 @@ func (*RespondResponse) Descriptor() ([]byte, []int) {
 	return file_toolyard_v1_tool_service_proto_rawDescGZIP(), []int{15}
 }
 
+type GetRequestRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The session to respond on.
+	SessionId     string `protobuf:"bytes,1,opt,name=session_id,json=sessionId,proto3" json:"session_id,omitempty"`
+	RequestId     string `protobuf:"bytes,2,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *GetRequestRequest) Reset() {
+	*x = GetRequestRequest{}
+	mi := &file_toolyard_v1_tool_service_proto_msgTypes[16]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *GetRequestRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*GetRequestRequest) ProtoMessage() {}
+
+func (x *GetRequestRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_toolyard_v1_tool_service_proto_msgTypes[16]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use GetRequestRequest.ProtoReflect.Descriptor instead.
+func (*GetRequestRequest) Descriptor() ([]byte, []int) {
+	return file_toolyard_v1_tool_service_proto_rawDescGZIP(), []int{16}
+}
+
+func (x *GetRequestRequest) GetSessionId() string {
+	if x != nil {
+		return x.SessionId
+	}
+	return ""
+}
+
+func (x *GetRequestRequest) GetRequestId() string {
+	if x != nil {
+		return x.RequestId
+	}
+	return ""
+}
+
+type GetRequestResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// False once it was answered or withdrawn.
+	Open          bool `protobuf:"varint,1,opt,name=open,proto3" json:"open,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *GetRequestResponse) Reset() {
+	*x = GetRequestResponse{}
+	mi := &file_toolyard_v1_tool_service_proto_msgTypes[17]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *GetRequestResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*GetRequestResponse) ProtoMessage() {}
+
+func (x *GetRequestResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_toolyard_v1_tool_service_proto_msgTypes[17]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use GetRequestResponse.ProtoReflect.Descriptor instead.
+func (*GetRequestResponse) Descriptor() ([]byte, []int) {
+	return file_toolyard_v1_tool_service_proto_rawDescGZIP(), []int{17}
+}
+
+func (x *GetRequestResponse) GetOpen() bool {
+	if x != nil {
+		return x.Open
+	}
+	return false
+}
+
 type CancelRequest struct {
 	state     protoimpl.MessageState `protogen:"open.v1"`
 	SessionId string                 `protobuf:"bytes,1,opt,name=session_id,json=sessionId,proto3" json:"session_id,omitempty"`
@@ -1444,7 +1542,7 @@ type CancelRequest struct {
 
 func (x *CancelRequest) Reset() {
 	*x = CancelRequest{}
-	mi := &file_toolyard_v1_tool_service_proto_msgTypes[16]
+	mi := &file_toolyard_v1_tool_service_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1456,7 +1554,7 @@ func (x *CancelRequest) String() string {
 func (*CancelRequest) ProtoMessage() {}
 
 func (x *CancelRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_toolyard_v1_tool_service_proto_msgTypes[16]
+	mi := &file_toolyard_v1_tool_service_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1469,7 +1567,7 @@ func (x *CancelRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CancelRequest.ProtoReflect.Descriptor instead.
 func (*CancelRequest) Descriptor() ([]byte, []int) {
-	return file_toolyard_v1_tool_service_proto_rawDescGZIP(), []int{16}
+	return file_toolyard_v1_tool_service_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *CancelRequest) GetSessionId() string {
@@ -1494,7 +1592,7 @@ type CancelResponse struct {
 
 func (x *CancelResponse) Reset() {
 	*x = CancelResponse{}
-	mi := &file_toolyard_v1_tool_service_proto_msgTypes[17]
+	mi := &file_toolyard_v1_tool_service_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1506,7 +1604,7 @@ func (x *CancelResponse) String() string {
 func (*CancelResponse) ProtoMessage() {}
 
 func (x *CancelResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_toolyard_v1_tool_service_proto_msgTypes[17]
+	mi := &file_toolyard_v1_tool_service_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1519,7 +1617,7 @@ func (x *CancelResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CancelResponse.ProtoReflect.Descriptor instead.
 func (*CancelResponse) Descriptor() ([]byte, []int) {
-	return file_toolyard_v1_tool_service_proto_rawDescGZIP(), []int{17}
+	return file_toolyard_v1_tool_service_proto_rawDescGZIP(), []int{19}
 }
 
 type ListToolsRequest struct {
@@ -1534,7 +1632,7 @@ type ListToolsRequest struct {
 
 func (x *ListToolsRequest) Reset() {
 	*x = ListToolsRequest{}
-	mi := &file_toolyard_v1_tool_service_proto_msgTypes[18]
+	mi := &file_toolyard_v1_tool_service_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1546,7 +1644,7 @@ func (x *ListToolsRequest) String() string {
 func (*ListToolsRequest) ProtoMessage() {}
 
 func (x *ListToolsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_toolyard_v1_tool_service_proto_msgTypes[18]
+	mi := &file_toolyard_v1_tool_service_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1559,7 +1657,7 @@ func (x *ListToolsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListToolsRequest.ProtoReflect.Descriptor instead.
 func (*ListToolsRequest) Descriptor() ([]byte, []int) {
-	return file_toolyard_v1_tool_service_proto_rawDescGZIP(), []int{18}
+	return file_toolyard_v1_tool_service_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *ListToolsRequest) GetSessionId() string {
@@ -1594,7 +1692,7 @@ type ListToolsResponse struct {
 
 func (x *ListToolsResponse) Reset() {
 	*x = ListToolsResponse{}
-	mi := &file_toolyard_v1_tool_service_proto_msgTypes[19]
+	mi := &file_toolyard_v1_tool_service_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1606,7 +1704,7 @@ func (x *ListToolsResponse) String() string {
 func (*ListToolsResponse) ProtoMessage() {}
 
 func (x *ListToolsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_toolyard_v1_tool_service_proto_msgTypes[19]
+	mi := &file_toolyard_v1_tool_service_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1619,7 +1717,7 @@ func (x *ListToolsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListToolsResponse.ProtoReflect.Descriptor instead.
 func (*ListToolsResponse) Descriptor() ([]byte, []int) {
-	return file_toolyard_v1_tool_service_proto_rawDescGZIP(), []int{19}
+	return file_toolyard_v1_tool_service_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *ListToolsResponse) GetTools() []*ToolInfo {
@@ -1649,7 +1747,7 @@ type ReadOutputRequest struct {
 
 func (x *ReadOutputRequest) Reset() {
 	*x = ReadOutputRequest{}
-	mi := &file_toolyard_v1_tool_service_proto_msgTypes[20]
+	mi := &file_toolyard_v1_tool_service_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1661,7 +1759,7 @@ func (x *ReadOutputRequest) String() string {
 func (*ReadOutputRequest) ProtoMessage() {}
 
 func (x *ReadOutputRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_toolyard_v1_tool_service_proto_msgTypes[20]
+	mi := &file_toolyard_v1_tool_service_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1674,7 +1772,7 @@ func (x *ReadOutputRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReadOutputRequest.ProtoReflect.Descriptor instead.
 func (*ReadOutputRequest) Descriptor() ([]byte, []int) {
-	return file_toolyard_v1_tool_service_proto_rawDescGZIP(), []int{20}
+	return file_toolyard_v1_tool_service_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *ReadOutputRequest) GetOutputId() string {
@@ -1711,7 +1809,7 @@ type ReadOutputResponse struct {
 
 func (x *ReadOutputResponse) Reset() {
 	*x = ReadOutputResponse{}
-	mi := &file_toolyard_v1_tool_service_proto_msgTypes[21]
+	mi := &file_toolyard_v1_tool_service_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1723,7 +1821,7 @@ func (x *ReadOutputResponse) String() string {
 func (*ReadOutputResponse) ProtoMessage() {}
 
 func (x *ReadOutputResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_toolyard_v1_tool_service_proto_msgTypes[21]
+	mi := &file_toolyard_v1_tool_service_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1736,7 +1834,7 @@ func (x *ReadOutputResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReadOutputResponse.ProtoReflect.Descriptor instead.
 func (*ReadOutputResponse) Descriptor() ([]byte, []int) {
-	return file_toolyard_v1_tool_service_proto_rawDescGZIP(), []int{21}
+	return file_toolyard_v1_tool_service_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *ReadOutputResponse) GetText() string {
@@ -1780,7 +1878,7 @@ type CreateSessionRequest struct {
 
 func (x *CreateSessionRequest) Reset() {
 	*x = CreateSessionRequest{}
-	mi := &file_toolyard_v1_tool_service_proto_msgTypes[22]
+	mi := &file_toolyard_v1_tool_service_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1792,7 +1890,7 @@ func (x *CreateSessionRequest) String() string {
 func (*CreateSessionRequest) ProtoMessage() {}
 
 func (x *CreateSessionRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_toolyard_v1_tool_service_proto_msgTypes[22]
+	mi := &file_toolyard_v1_tool_service_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1805,7 +1903,7 @@ func (x *CreateSessionRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CreateSessionRequest.ProtoReflect.Descriptor instead.
 func (*CreateSessionRequest) Descriptor() ([]byte, []int) {
-	return file_toolyard_v1_tool_service_proto_rawDescGZIP(), []int{22}
+	return file_toolyard_v1_tool_service_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *CreateSessionRequest) GetWorkspace() string {
@@ -1866,7 +1964,7 @@ type CreateSessionResponse struct {
 
 func (x *CreateSessionResponse) Reset() {
 	*x = CreateSessionResponse{}
-	mi := &file_toolyard_v1_tool_service_proto_msgTypes[23]
+	mi := &file_toolyard_v1_tool_service_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1878,7 +1976,7 @@ func (x *CreateSessionResponse) String() string {
 func (*CreateSessionResponse) ProtoMessage() {}
 
 func (x *CreateSessionResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_toolyard_v1_tool_service_proto_msgTypes[23]
+	mi := &file_toolyard_v1_tool_service_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1891,7 +1989,7 @@ func (x *CreateSessionResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CreateSessionResponse.ProtoReflect.Descriptor instead.
 func (*CreateSessionResponse) Descriptor() ([]byte, []int) {
-	return file_toolyard_v1_tool_service_proto_rawDescGZIP(), []int{23}
+	return file_toolyard_v1_tool_service_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *CreateSessionResponse) GetSession() *Session {
@@ -1910,7 +2008,7 @@ type GetSessionRequest struct {
 
 func (x *GetSessionRequest) Reset() {
 	*x = GetSessionRequest{}
-	mi := &file_toolyard_v1_tool_service_proto_msgTypes[24]
+	mi := &file_toolyard_v1_tool_service_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1922,7 +2020,7 @@ func (x *GetSessionRequest) String() string {
 func (*GetSessionRequest) ProtoMessage() {}
 
 func (x *GetSessionRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_toolyard_v1_tool_service_proto_msgTypes[24]
+	mi := &file_toolyard_v1_tool_service_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1935,7 +2033,7 @@ func (x *GetSessionRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetSessionRequest.ProtoReflect.Descriptor instead.
 func (*GetSessionRequest) Descriptor() ([]byte, []int) {
-	return file_toolyard_v1_tool_service_proto_rawDescGZIP(), []int{24}
+	return file_toolyard_v1_tool_service_proto_rawDescGZIP(), []int{26}
 }
 
 func (x *GetSessionRequest) GetSessionId() string {
@@ -1954,7 +2052,7 @@ type GetSessionResponse struct {
 
 func (x *GetSessionResponse) Reset() {
 	*x = GetSessionResponse{}
-	mi := &file_toolyard_v1_tool_service_proto_msgTypes[25]
+	mi := &file_toolyard_v1_tool_service_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1966,7 +2064,7 @@ func (x *GetSessionResponse) String() string {
 func (*GetSessionResponse) ProtoMessage() {}
 
 func (x *GetSessionResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_toolyard_v1_tool_service_proto_msgTypes[25]
+	mi := &file_toolyard_v1_tool_service_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1979,7 +2077,7 @@ func (x *GetSessionResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetSessionResponse.ProtoReflect.Descriptor instead.
 func (*GetSessionResponse) Descriptor() ([]byte, []int) {
-	return file_toolyard_v1_tool_service_proto_rawDescGZIP(), []int{25}
+	return file_toolyard_v1_tool_service_proto_rawDescGZIP(), []int{27}
 }
 
 func (x *GetSessionResponse) GetSession() *Session {
@@ -2007,7 +2105,7 @@ type UpdateSessionRequest struct {
 
 func (x *UpdateSessionRequest) Reset() {
 	*x = UpdateSessionRequest{}
-	mi := &file_toolyard_v1_tool_service_proto_msgTypes[26]
+	mi := &file_toolyard_v1_tool_service_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2019,7 +2117,7 @@ func (x *UpdateSessionRequest) String() string {
 func (*UpdateSessionRequest) ProtoMessage() {}
 
 func (x *UpdateSessionRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_toolyard_v1_tool_service_proto_msgTypes[26]
+	mi := &file_toolyard_v1_tool_service_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2032,7 +2130,7 @@ func (x *UpdateSessionRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use UpdateSessionRequest.ProtoReflect.Descriptor instead.
 func (*UpdateSessionRequest) Descriptor() ([]byte, []int) {
-	return file_toolyard_v1_tool_service_proto_rawDescGZIP(), []int{26}
+	return file_toolyard_v1_tool_service_proto_rawDescGZIP(), []int{28}
 }
 
 func (x *UpdateSessionRequest) GetSessionId() string {
@@ -2086,7 +2184,7 @@ type UpdateSessionResponse struct {
 
 func (x *UpdateSessionResponse) Reset() {
 	*x = UpdateSessionResponse{}
-	mi := &file_toolyard_v1_tool_service_proto_msgTypes[27]
+	mi := &file_toolyard_v1_tool_service_proto_msgTypes[29]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2098,7 +2196,7 @@ func (x *UpdateSessionResponse) String() string {
 func (*UpdateSessionResponse) ProtoMessage() {}
 
 func (x *UpdateSessionResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_toolyard_v1_tool_service_proto_msgTypes[27]
+	mi := &file_toolyard_v1_tool_service_proto_msgTypes[29]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2111,7 +2209,7 @@ func (x *UpdateSessionResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use UpdateSessionResponse.ProtoReflect.Descriptor instead.
 func (*UpdateSessionResponse) Descriptor() ([]byte, []int) {
-	return file_toolyard_v1_tool_service_proto_rawDescGZIP(), []int{27}
+	return file_toolyard_v1_tool_service_proto_rawDescGZIP(), []int{29}
 }
 
 func (x *UpdateSessionResponse) GetSession() *Session {
@@ -2130,7 +2228,7 @@ type DeleteSessionRequest struct {
 
 func (x *DeleteSessionRequest) Reset() {
 	*x = DeleteSessionRequest{}
-	mi := &file_toolyard_v1_tool_service_proto_msgTypes[28]
+	mi := &file_toolyard_v1_tool_service_proto_msgTypes[30]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2142,7 +2240,7 @@ func (x *DeleteSessionRequest) String() string {
 func (*DeleteSessionRequest) ProtoMessage() {}
 
 func (x *DeleteSessionRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_toolyard_v1_tool_service_proto_msgTypes[28]
+	mi := &file_toolyard_v1_tool_service_proto_msgTypes[30]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2155,7 +2253,7 @@ func (x *DeleteSessionRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DeleteSessionRequest.ProtoReflect.Descriptor instead.
 func (*DeleteSessionRequest) Descriptor() ([]byte, []int) {
-	return file_toolyard_v1_tool_service_proto_rawDescGZIP(), []int{28}
+	return file_toolyard_v1_tool_service_proto_rawDescGZIP(), []int{30}
 }
 
 func (x *DeleteSessionRequest) GetSessionId() string {
@@ -2173,7 +2271,7 @@ type DeleteSessionResponse struct {
 
 func (x *DeleteSessionResponse) Reset() {
 	*x = DeleteSessionResponse{}
-	mi := &file_toolyard_v1_tool_service_proto_msgTypes[29]
+	mi := &file_toolyard_v1_tool_service_proto_msgTypes[31]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2185,7 +2283,7 @@ func (x *DeleteSessionResponse) String() string {
 func (*DeleteSessionResponse) ProtoMessage() {}
 
 func (x *DeleteSessionResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_toolyard_v1_tool_service_proto_msgTypes[29]
+	mi := &file_toolyard_v1_tool_service_proto_msgTypes[31]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2198,7 +2296,7 @@ func (x *DeleteSessionResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DeleteSessionResponse.ProtoReflect.Descriptor instead.
 func (*DeleteSessionResponse) Descriptor() ([]byte, []int) {
-	return file_toolyard_v1_tool_service_proto_rawDescGZIP(), []int{29}
+	return file_toolyard_v1_tool_service_proto_rawDescGZIP(), []int{31}
 }
 
 type GetStatusRequest struct {
@@ -2209,7 +2307,7 @@ type GetStatusRequest struct {
 
 func (x *GetStatusRequest) Reset() {
 	*x = GetStatusRequest{}
-	mi := &file_toolyard_v1_tool_service_proto_msgTypes[30]
+	mi := &file_toolyard_v1_tool_service_proto_msgTypes[32]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2221,7 +2319,7 @@ func (x *GetStatusRequest) String() string {
 func (*GetStatusRequest) ProtoMessage() {}
 
 func (x *GetStatusRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_toolyard_v1_tool_service_proto_msgTypes[30]
+	mi := &file_toolyard_v1_tool_service_proto_msgTypes[32]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2234,22 +2332,25 @@ func (x *GetStatusRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetStatusRequest.ProtoReflect.Descriptor instead.
 func (*GetStatusRequest) Descriptor() ([]byte, []int) {
-	return file_toolyard_v1_tool_service_proto_rawDescGZIP(), []int{30}
+	return file_toolyard_v1_tool_service_proto_rawDescGZIP(), []int{32}
 }
 
 type GetStatusResponse struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Version       string                 `protobuf:"bytes,1,opt,name=version,proto3" json:"version,omitempty"`
-	ToolCount     int32                  `protobuf:"varint,2,opt,name=tool_count,json=toolCount,proto3" json:"tool_count,omitempty"`
-	McpServers    []*McpServerStatus     `protobuf:"bytes,3,rep,name=mcp_servers,json=mcpServers,proto3" json:"mcp_servers,omitempty"`
-	Checks        []*Check               `protobuf:"bytes,4,rep,name=checks,proto3" json:"checks,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	state      protoimpl.MessageState `protogen:"open.v1"`
+	Version    string                 `protobuf:"bytes,1,opt,name=version,proto3" json:"version,omitempty"`
+	ToolCount  int32                  `protobuf:"varint,2,opt,name=tool_count,json=toolCount,proto3" json:"tool_count,omitempty"`
+	McpServers []*McpServerStatus     `protobuf:"bytes,3,rep,name=mcp_servers,json=mcpServers,proto3" json:"mcp_servers,omitempty"`
+	Checks     []*Check               `protobuf:"bytes,4,rep,name=checks,proto3" json:"checks,omitempty"`
+	// The mode of a new session, and the modes that one may ask for.
+	PermissionMode         PermissionMode   `protobuf:"varint,5,opt,name=permission_mode,json=permissionMode,proto3,enum=toolyard.v1.PermissionMode" json:"permission_mode,omitempty"`
+	AllowedPermissionModes []PermissionMode `protobuf:"varint,6,rep,packed,name=allowed_permission_modes,json=allowedPermissionModes,proto3,enum=toolyard.v1.PermissionMode" json:"allowed_permission_modes,omitempty"`
+	unknownFields          protoimpl.UnknownFields
+	sizeCache              protoimpl.SizeCache
 }
 
 func (x *GetStatusResponse) Reset() {
 	*x = GetStatusResponse{}
-	mi := &file_toolyard_v1_tool_service_proto_msgTypes[31]
+	mi := &file_toolyard_v1_tool_service_proto_msgTypes[33]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2261,7 +2362,7 @@ func (x *GetStatusResponse) String() string {
 func (*GetStatusResponse) ProtoMessage() {}
 
 func (x *GetStatusResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_toolyard_v1_tool_service_proto_msgTypes[31]
+	mi := &file_toolyard_v1_tool_service_proto_msgTypes[33]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2274,7 +2375,7 @@ func (x *GetStatusResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetStatusResponse.ProtoReflect.Descriptor instead.
 func (*GetStatusResponse) Descriptor() ([]byte, []int) {
-	return file_toolyard_v1_tool_service_proto_rawDescGZIP(), []int{31}
+	return file_toolyard_v1_tool_service_proto_rawDescGZIP(), []int{33}
 }
 
 func (x *GetStatusResponse) GetVersion() string {
@@ -2301,6 +2402,20 @@ func (x *GetStatusResponse) GetMcpServers() []*McpServerStatus {
 func (x *GetStatusResponse) GetChecks() []*Check {
 	if x != nil {
 		return x.Checks
+	}
+	return nil
+}
+
+func (x *GetStatusResponse) GetPermissionMode() PermissionMode {
+	if x != nil {
+		return x.PermissionMode
+	}
+	return PermissionMode_PERMISSION_MODE_UNSPECIFIED
+}
+
+func (x *GetStatusResponse) GetAllowedPermissionModes() []PermissionMode {
+	if x != nil {
+		return x.AllowedPermissionModes
 	}
 	return nil
 }
@@ -2414,7 +2529,14 @@ const file_toolyard_v1_tool_service_proto_rawDesc = "" +
 	"\velicitation\x18\a \x01(\v2\x1e.toolyard.v1.ElicitationAnswerH\x00R\velicitation\x129\n" +
 	"\bschedule\x18\b \x01(\v2\x1b.toolyard.v1.ScheduleAnswerH\x00R\bscheduleB\b\n" +
 	"\x06answer\"\x11\n" +
-	"\x0fRespondResponse\"G\n" +
+	"\x0fRespondResponse\"Q\n" +
+	"\x11GetRequestRequest\x12\x1d\n" +
+	"\n" +
+	"session_id\x18\x01 \x01(\tR\tsessionId\x12\x1d\n" +
+	"\n" +
+	"request_id\x18\x02 \x01(\tR\trequestId\"(\n" +
+	"\x12GetRequestResponse\x12\x12\n" +
+	"\x04open\x18\x01 \x01(\bR\x04open\"G\n" +
 	"\rCancelRequest\x12\x1d\n" +
 	"\n" +
 	"session_id\x18\x01 \x01(\tR\tsessionId\x12\x17\n" +
@@ -2470,19 +2592,21 @@ const file_toolyard_v1_tool_service_proto_rawDesc = "" +
 	"\n" +
 	"session_id\x18\x01 \x01(\tR\tsessionId\"\x17\n" +
 	"\x15DeleteSessionResponse\"\x12\n" +
-	"\x10GetStatusRequest\"\xb7\x01\n" +
+	"\x10GetStatusRequest\"\xd4\x02\n" +
 	"\x11GetStatusResponse\x12\x18\n" +
 	"\aversion\x18\x01 \x01(\tR\aversion\x12\x1d\n" +
 	"\n" +
 	"tool_count\x18\x02 \x01(\x05R\ttoolCount\x12=\n" +
 	"\vmcp_servers\x18\x03 \x03(\v2\x1c.toolyard.v1.McpServerStatusR\n" +
 	"mcpServers\x12*\n" +
-	"\x06checks\x18\x04 \x03(\v2\x12.toolyard.v1.CheckR\x06checks*]\n" +
+	"\x06checks\x18\x04 \x03(\v2\x12.toolyard.v1.CheckR\x06checks\x12D\n" +
+	"\x0fpermission_mode\x18\x05 \x01(\x0e2\x1b.toolyard.v1.PermissionModeR\x0epermissionMode\x12U\n" +
+	"\x18allowed_permission_modes\x18\x06 \x03(\x0e2\x1b.toolyard.v1.PermissionModeR\x16allowedPermissionModes*]\n" +
 	"\bDecision\x12\x18\n" +
 	"\x14DECISION_UNSPECIFIED\x10\x00\x12\x12\n" +
 	"\x0eDECISION_ALLOW\x10\x01\x12\x10\n" +
 	"\fDECISION_ASK\x10\x02\x12\x11\n" +
-	"\rDECISION_DENY\x10\x032\x8a\n" +
+	"\rDECISION_DENY\x10\x032\xde\n" +
 	"\n" +
 	"\vToolService\x12U\n" +
 	"\vSearchTools\x12\x1f.toolyard.v1.SearchToolsRequest\x1a .toolyard.v1.SearchToolsResponse\"\x03\x90\x02\x01\x12G\n" +
@@ -2492,7 +2616,9 @@ const file_toolyard_v1_tool_service_proto_rawDesc = "" +
 	"\x04Turn\x12\x18.toolyard.v1.TurnRequest\x1a\x19.toolyard.v1.TurnResponse0\x01\x12E\n" +
 	"\x05Watch\x12\x19.toolyard.v1.WatchRequest\x1a\x1a.toolyard.v1.WatchResponse\"\x03\x90\x02\x010\x01\x12B\n" +
 	"\x04Work\x12\x18.toolyard.v1.WorkRequest\x1a\x19.toolyard.v1.WorkResponse\"\x03\x90\x02\x020\x01\x12I\n" +
-	"\aRespond\x12\x1b.toolyard.v1.RespondRequest\x1a\x1c.toolyard.v1.RespondResponse\"\x03\x90\x02\x02\x12A\n" +
+	"\aRespond\x12\x1b.toolyard.v1.RespondRequest\x1a\x1c.toolyard.v1.RespondResponse\"\x03\x90\x02\x02\x12R\n" +
+	"\n" +
+	"GetRequest\x12\x1e.toolyard.v1.GetRequestRequest\x1a\x1f.toolyard.v1.GetRequestResponse\"\x03\x90\x02\x01\x12A\n" +
 	"\x06Cancel\x12\x1a.toolyard.v1.CancelRequest\x1a\x1b.toolyard.v1.CancelResponse\x12O\n" +
 	"\tListTools\x12\x1d.toolyard.v1.ListToolsRequest\x1a\x1e.toolyard.v1.ListToolsResponse\"\x03\x90\x02\x01\x12R\n" +
 	"\n" +
@@ -2517,7 +2643,7 @@ func file_toolyard_v1_tool_service_proto_rawDescGZIP() []byte {
 }
 
 var file_toolyard_v1_tool_service_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_toolyard_v1_tool_service_proto_msgTypes = make([]protoimpl.MessageInfo, 32)
+var file_toolyard_v1_tool_service_proto_msgTypes = make([]protoimpl.MessageInfo, 34)
 var file_toolyard_v1_tool_service_proto_goTypes = []any{
 	(Decision)(0),                 // 0: toolyard.v1.Decision
 	(*SearchToolsRequest)(nil),    // 1: toolyard.v1.SearchToolsRequest
@@ -2536,125 +2662,131 @@ var file_toolyard_v1_tool_service_proto_goTypes = []any{
 	(*WorkResponse)(nil),          // 14: toolyard.v1.WorkResponse
 	(*RespondRequest)(nil),        // 15: toolyard.v1.RespondRequest
 	(*RespondResponse)(nil),       // 16: toolyard.v1.RespondResponse
-	(*CancelRequest)(nil),         // 17: toolyard.v1.CancelRequest
-	(*CancelResponse)(nil),        // 18: toolyard.v1.CancelResponse
-	(*ListToolsRequest)(nil),      // 19: toolyard.v1.ListToolsRequest
-	(*ListToolsResponse)(nil),     // 20: toolyard.v1.ListToolsResponse
-	(*ReadOutputRequest)(nil),     // 21: toolyard.v1.ReadOutputRequest
-	(*ReadOutputResponse)(nil),    // 22: toolyard.v1.ReadOutputResponse
-	(*CreateSessionRequest)(nil),  // 23: toolyard.v1.CreateSessionRequest
-	(*CreateSessionResponse)(nil), // 24: toolyard.v1.CreateSessionResponse
-	(*GetSessionRequest)(nil),     // 25: toolyard.v1.GetSessionRequest
-	(*GetSessionResponse)(nil),    // 26: toolyard.v1.GetSessionResponse
-	(*UpdateSessionRequest)(nil),  // 27: toolyard.v1.UpdateSessionRequest
-	(*UpdateSessionResponse)(nil), // 28: toolyard.v1.UpdateSessionResponse
-	(*DeleteSessionRequest)(nil),  // 29: toolyard.v1.DeleteSessionRequest
-	(*DeleteSessionResponse)(nil), // 30: toolyard.v1.DeleteSessionResponse
-	(*GetStatusRequest)(nil),      // 31: toolyard.v1.GetStatusRequest
-	(*GetStatusResponse)(nil),     // 32: toolyard.v1.GetStatusResponse
-	(*ToolInfo)(nil),              // 33: toolyard.v1.ToolInfo
-	(*ToolDiscovery)(nil),         // 34: toolyard.v1.ToolDiscovery
-	(*SkillDiscovery)(nil),        // 35: toolyard.v1.SkillDiscovery
-	(*structpb.Struct)(nil),       // 36: google.protobuf.Struct
-	(*ToolResult)(nil),            // 37: toolyard.v1.ToolResult
-	(*ToolCall)(nil),              // 38: toolyard.v1.ToolCall
-	(RequestKind)(0),              // 39: toolyard.v1.RequestKind
-	(Lane)(0),                     // 40: toolyard.v1.Lane
-	(*Event)(nil),                 // 41: toolyard.v1.Event
-	(*ModelInput)(nil),            // 42: toolyard.v1.ModelInput
-	(*Heartbeat)(nil),             // 43: toolyard.v1.Heartbeat
-	(*Request)(nil),               // 44: toolyard.v1.Request
-	(*RequestResolved)(nil),       // 45: toolyard.v1.RequestResolved
-	(*ApprovalAnswer)(nil),        // 46: toolyard.v1.ApprovalAnswer
-	(*QuestionAnswer)(nil),        // 47: toolyard.v1.QuestionAnswer
-	(*SubagentAnswer)(nil),        // 48: toolyard.v1.SubagentAnswer
-	(*ClientToolAnswer)(nil),      // 49: toolyard.v1.ClientToolAnswer
-	(*ElicitationAnswer)(nil),     // 50: toolyard.v1.ElicitationAnswer
-	(*ScheduleAnswer)(nil),        // 51: toolyard.v1.ScheduleAnswer
-	(PermissionMode)(0),           // 52: toolyard.v1.PermissionMode
-	(*ToolLimits)(nil),            // 53: toolyard.v1.ToolLimits
-	(*ClientTool)(nil),            // 54: toolyard.v1.ClientTool
-	(*Session)(nil),               // 55: toolyard.v1.Session
-	(*McpServerStatus)(nil),       // 56: toolyard.v1.McpServerStatus
-	(*Check)(nil),                 // 57: toolyard.v1.Check
+	(*GetRequestRequest)(nil),     // 17: toolyard.v1.GetRequestRequest
+	(*GetRequestResponse)(nil),    // 18: toolyard.v1.GetRequestResponse
+	(*CancelRequest)(nil),         // 19: toolyard.v1.CancelRequest
+	(*CancelResponse)(nil),        // 20: toolyard.v1.CancelResponse
+	(*ListToolsRequest)(nil),      // 21: toolyard.v1.ListToolsRequest
+	(*ListToolsResponse)(nil),     // 22: toolyard.v1.ListToolsResponse
+	(*ReadOutputRequest)(nil),     // 23: toolyard.v1.ReadOutputRequest
+	(*ReadOutputResponse)(nil),    // 24: toolyard.v1.ReadOutputResponse
+	(*CreateSessionRequest)(nil),  // 25: toolyard.v1.CreateSessionRequest
+	(*CreateSessionResponse)(nil), // 26: toolyard.v1.CreateSessionResponse
+	(*GetSessionRequest)(nil),     // 27: toolyard.v1.GetSessionRequest
+	(*GetSessionResponse)(nil),    // 28: toolyard.v1.GetSessionResponse
+	(*UpdateSessionRequest)(nil),  // 29: toolyard.v1.UpdateSessionRequest
+	(*UpdateSessionResponse)(nil), // 30: toolyard.v1.UpdateSessionResponse
+	(*DeleteSessionRequest)(nil),  // 31: toolyard.v1.DeleteSessionRequest
+	(*DeleteSessionResponse)(nil), // 32: toolyard.v1.DeleteSessionResponse
+	(*GetStatusRequest)(nil),      // 33: toolyard.v1.GetStatusRequest
+	(*GetStatusResponse)(nil),     // 34: toolyard.v1.GetStatusResponse
+	(*ToolInfo)(nil),              // 35: toolyard.v1.ToolInfo
+	(*ToolDiscovery)(nil),         // 36: toolyard.v1.ToolDiscovery
+	(*SkillDiscovery)(nil),        // 37: toolyard.v1.SkillDiscovery
+	(*structpb.Struct)(nil),       // 38: google.protobuf.Struct
+	(*ToolResult)(nil),            // 39: toolyard.v1.ToolResult
+	(*ToolCall)(nil),              // 40: toolyard.v1.ToolCall
+	(RequestKind)(0),              // 41: toolyard.v1.RequestKind
+	(Lane)(0),                     // 42: toolyard.v1.Lane
+	(*Event)(nil),                 // 43: toolyard.v1.Event
+	(*ModelInput)(nil),            // 44: toolyard.v1.ModelInput
+	(*Heartbeat)(nil),             // 45: toolyard.v1.Heartbeat
+	(*Request)(nil),               // 46: toolyard.v1.Request
+	(*RequestResolved)(nil),       // 47: toolyard.v1.RequestResolved
+	(*ApprovalAnswer)(nil),        // 48: toolyard.v1.ApprovalAnswer
+	(*QuestionAnswer)(nil),        // 49: toolyard.v1.QuestionAnswer
+	(*SubagentAnswer)(nil),        // 50: toolyard.v1.SubagentAnswer
+	(*ClientToolAnswer)(nil),      // 51: toolyard.v1.ClientToolAnswer
+	(*ElicitationAnswer)(nil),     // 52: toolyard.v1.ElicitationAnswer
+	(*ScheduleAnswer)(nil),        // 53: toolyard.v1.ScheduleAnswer
+	(PermissionMode)(0),           // 54: toolyard.v1.PermissionMode
+	(*ToolLimits)(nil),            // 55: toolyard.v1.ToolLimits
+	(*ClientTool)(nil),            // 56: toolyard.v1.ClientTool
+	(*Session)(nil),               // 57: toolyard.v1.Session
+	(*McpServerStatus)(nil),       // 58: toolyard.v1.McpServerStatus
+	(*Check)(nil),                 // 59: toolyard.v1.Check
 }
 var file_toolyard_v1_tool_service_proto_depIdxs = []int32{
-	33, // 0: toolyard.v1.SearchToolsResponse.tools:type_name -> toolyard.v1.ToolInfo
-	34, // 1: toolyard.v1.PrefetchResponse.discovery:type_name -> toolyard.v1.ToolDiscovery
-	35, // 2: toolyard.v1.PrefetchResponse.skill_discovery:type_name -> toolyard.v1.SkillDiscovery
-	36, // 3: toolyard.v1.ExecuteToolRequest.input:type_name -> google.protobuf.Struct
-	37, // 4: toolyard.v1.ExecuteToolResponse.result:type_name -> toolyard.v1.ToolResult
-	36, // 5: toolyard.v1.ExplainCallRequest.input:type_name -> google.protobuf.Struct
+	35, // 0: toolyard.v1.SearchToolsResponse.tools:type_name -> toolyard.v1.ToolInfo
+	36, // 1: toolyard.v1.PrefetchResponse.discovery:type_name -> toolyard.v1.ToolDiscovery
+	37, // 2: toolyard.v1.PrefetchResponse.skill_discovery:type_name -> toolyard.v1.SkillDiscovery
+	38, // 3: toolyard.v1.ExecuteToolRequest.input:type_name -> google.protobuf.Struct
+	39, // 4: toolyard.v1.ExecuteToolResponse.result:type_name -> toolyard.v1.ToolResult
+	38, // 5: toolyard.v1.ExplainCallRequest.input:type_name -> google.protobuf.Struct
 	0,  // 6: toolyard.v1.ExplainCallResponse.decision:type_name -> toolyard.v1.Decision
-	38, // 7: toolyard.v1.TurnRequest.calls:type_name -> toolyard.v1.ToolCall
-	39, // 8: toolyard.v1.TurnRequest.can_answer:type_name -> toolyard.v1.RequestKind
-	40, // 9: toolyard.v1.TurnRequest.lanes:type_name -> toolyard.v1.Lane
-	41, // 10: toolyard.v1.TurnResponse.event:type_name -> toolyard.v1.Event
-	42, // 11: toolyard.v1.TurnResponse.model_input:type_name -> toolyard.v1.ModelInput
-	43, // 12: toolyard.v1.TurnResponse.heartbeat:type_name -> toolyard.v1.Heartbeat
-	40, // 13: toolyard.v1.WatchRequest.lanes:type_name -> toolyard.v1.Lane
-	41, // 14: toolyard.v1.WatchResponse.event:type_name -> toolyard.v1.Event
-	42, // 15: toolyard.v1.WatchResponse.model_input:type_name -> toolyard.v1.ModelInput
-	43, // 16: toolyard.v1.WatchResponse.heartbeat:type_name -> toolyard.v1.Heartbeat
-	39, // 17: toolyard.v1.WorkRequest.can_answer:type_name -> toolyard.v1.RequestKind
-	44, // 18: toolyard.v1.WorkResponse.request:type_name -> toolyard.v1.Request
-	45, // 19: toolyard.v1.WorkResponse.request_resolved:type_name -> toolyard.v1.RequestResolved
-	43, // 20: toolyard.v1.WorkResponse.heartbeat:type_name -> toolyard.v1.Heartbeat
-	46, // 21: toolyard.v1.RespondRequest.approval:type_name -> toolyard.v1.ApprovalAnswer
-	47, // 22: toolyard.v1.RespondRequest.question:type_name -> toolyard.v1.QuestionAnswer
-	48, // 23: toolyard.v1.RespondRequest.subagent:type_name -> toolyard.v1.SubagentAnswer
-	49, // 24: toolyard.v1.RespondRequest.client_tool:type_name -> toolyard.v1.ClientToolAnswer
-	50, // 25: toolyard.v1.RespondRequest.elicitation:type_name -> toolyard.v1.ElicitationAnswer
-	51, // 26: toolyard.v1.RespondRequest.schedule:type_name -> toolyard.v1.ScheduleAnswer
-	33, // 27: toolyard.v1.ListToolsResponse.tools:type_name -> toolyard.v1.ToolInfo
-	52, // 28: toolyard.v1.CreateSessionRequest.permission_mode:type_name -> toolyard.v1.PermissionMode
-	53, // 29: toolyard.v1.CreateSessionRequest.limits:type_name -> toolyard.v1.ToolLimits
-	54, // 30: toolyard.v1.CreateSessionRequest.client_tools:type_name -> toolyard.v1.ClientTool
-	55, // 31: toolyard.v1.CreateSessionResponse.session:type_name -> toolyard.v1.Session
-	55, // 32: toolyard.v1.GetSessionResponse.session:type_name -> toolyard.v1.Session
-	52, // 33: toolyard.v1.UpdateSessionRequest.permission_mode:type_name -> toolyard.v1.PermissionMode
-	53, // 34: toolyard.v1.UpdateSessionRequest.limits:type_name -> toolyard.v1.ToolLimits
-	54, // 35: toolyard.v1.UpdateSessionRequest.client_tools:type_name -> toolyard.v1.ClientTool
-	55, // 36: toolyard.v1.UpdateSessionResponse.session:type_name -> toolyard.v1.Session
-	56, // 37: toolyard.v1.GetStatusResponse.mcp_servers:type_name -> toolyard.v1.McpServerStatus
-	57, // 38: toolyard.v1.GetStatusResponse.checks:type_name -> toolyard.v1.Check
-	1,  // 39: toolyard.v1.ToolService.SearchTools:input_type -> toolyard.v1.SearchToolsRequest
-	3,  // 40: toolyard.v1.ToolService.Prefetch:input_type -> toolyard.v1.PrefetchRequest
-	5,  // 41: toolyard.v1.ToolService.ExecuteTool:input_type -> toolyard.v1.ExecuteToolRequest
-	7,  // 42: toolyard.v1.ToolService.ExplainCall:input_type -> toolyard.v1.ExplainCallRequest
-	9,  // 43: toolyard.v1.ToolService.Turn:input_type -> toolyard.v1.TurnRequest
-	11, // 44: toolyard.v1.ToolService.Watch:input_type -> toolyard.v1.WatchRequest
-	13, // 45: toolyard.v1.ToolService.Work:input_type -> toolyard.v1.WorkRequest
-	15, // 46: toolyard.v1.ToolService.Respond:input_type -> toolyard.v1.RespondRequest
-	17, // 47: toolyard.v1.ToolService.Cancel:input_type -> toolyard.v1.CancelRequest
-	19, // 48: toolyard.v1.ToolService.ListTools:input_type -> toolyard.v1.ListToolsRequest
-	21, // 49: toolyard.v1.ToolService.ReadOutput:input_type -> toolyard.v1.ReadOutputRequest
-	23, // 50: toolyard.v1.ToolService.CreateSession:input_type -> toolyard.v1.CreateSessionRequest
-	25, // 51: toolyard.v1.ToolService.GetSession:input_type -> toolyard.v1.GetSessionRequest
-	27, // 52: toolyard.v1.ToolService.UpdateSession:input_type -> toolyard.v1.UpdateSessionRequest
-	29, // 53: toolyard.v1.ToolService.DeleteSession:input_type -> toolyard.v1.DeleteSessionRequest
-	31, // 54: toolyard.v1.ToolService.GetStatus:input_type -> toolyard.v1.GetStatusRequest
-	2,  // 55: toolyard.v1.ToolService.SearchTools:output_type -> toolyard.v1.SearchToolsResponse
-	4,  // 56: toolyard.v1.ToolService.Prefetch:output_type -> toolyard.v1.PrefetchResponse
-	6,  // 57: toolyard.v1.ToolService.ExecuteTool:output_type -> toolyard.v1.ExecuteToolResponse
-	8,  // 58: toolyard.v1.ToolService.ExplainCall:output_type -> toolyard.v1.ExplainCallResponse
-	10, // 59: toolyard.v1.ToolService.Turn:output_type -> toolyard.v1.TurnResponse
-	12, // 60: toolyard.v1.ToolService.Watch:output_type -> toolyard.v1.WatchResponse
-	14, // 61: toolyard.v1.ToolService.Work:output_type -> toolyard.v1.WorkResponse
-	16, // 62: toolyard.v1.ToolService.Respond:output_type -> toolyard.v1.RespondResponse
-	18, // 63: toolyard.v1.ToolService.Cancel:output_type -> toolyard.v1.CancelResponse
-	20, // 64: toolyard.v1.ToolService.ListTools:output_type -> toolyard.v1.ListToolsResponse
-	22, // 65: toolyard.v1.ToolService.ReadOutput:output_type -> toolyard.v1.ReadOutputResponse
-	24, // 66: toolyard.v1.ToolService.CreateSession:output_type -> toolyard.v1.CreateSessionResponse
-	26, // 67: toolyard.v1.ToolService.GetSession:output_type -> toolyard.v1.GetSessionResponse
-	28, // 68: toolyard.v1.ToolService.UpdateSession:output_type -> toolyard.v1.UpdateSessionResponse
-	30, // 69: toolyard.v1.ToolService.DeleteSession:output_type -> toolyard.v1.DeleteSessionResponse
-	32, // 70: toolyard.v1.ToolService.GetStatus:output_type -> toolyard.v1.GetStatusResponse
-	55, // [55:71] is the sub-list for method output_type
-	39, // [39:55] is the sub-list for method input_type
-	39, // [39:39] is the sub-list for extension type_name
-	39, // [39:39] is the sub-list for extension extendee
-	0,  // [0:39] is the sub-list for field type_name
+	40, // 7: toolyard.v1.TurnRequest.calls:type_name -> toolyard.v1.ToolCall
+	41, // 8: toolyard.v1.TurnRequest.can_answer:type_name -> toolyard.v1.RequestKind
+	42, // 9: toolyard.v1.TurnRequest.lanes:type_name -> toolyard.v1.Lane
+	43, // 10: toolyard.v1.TurnResponse.event:type_name -> toolyard.v1.Event
+	44, // 11: toolyard.v1.TurnResponse.model_input:type_name -> toolyard.v1.ModelInput
+	45, // 12: toolyard.v1.TurnResponse.heartbeat:type_name -> toolyard.v1.Heartbeat
+	42, // 13: toolyard.v1.WatchRequest.lanes:type_name -> toolyard.v1.Lane
+	43, // 14: toolyard.v1.WatchResponse.event:type_name -> toolyard.v1.Event
+	44, // 15: toolyard.v1.WatchResponse.model_input:type_name -> toolyard.v1.ModelInput
+	45, // 16: toolyard.v1.WatchResponse.heartbeat:type_name -> toolyard.v1.Heartbeat
+	41, // 17: toolyard.v1.WorkRequest.can_answer:type_name -> toolyard.v1.RequestKind
+	46, // 18: toolyard.v1.WorkResponse.request:type_name -> toolyard.v1.Request
+	47, // 19: toolyard.v1.WorkResponse.request_resolved:type_name -> toolyard.v1.RequestResolved
+	45, // 20: toolyard.v1.WorkResponse.heartbeat:type_name -> toolyard.v1.Heartbeat
+	48, // 21: toolyard.v1.RespondRequest.approval:type_name -> toolyard.v1.ApprovalAnswer
+	49, // 22: toolyard.v1.RespondRequest.question:type_name -> toolyard.v1.QuestionAnswer
+	50, // 23: toolyard.v1.RespondRequest.subagent:type_name -> toolyard.v1.SubagentAnswer
+	51, // 24: toolyard.v1.RespondRequest.client_tool:type_name -> toolyard.v1.ClientToolAnswer
+	52, // 25: toolyard.v1.RespondRequest.elicitation:type_name -> toolyard.v1.ElicitationAnswer
+	53, // 26: toolyard.v1.RespondRequest.schedule:type_name -> toolyard.v1.ScheduleAnswer
+	35, // 27: toolyard.v1.ListToolsResponse.tools:type_name -> toolyard.v1.ToolInfo
+	54, // 28: toolyard.v1.CreateSessionRequest.permission_mode:type_name -> toolyard.v1.PermissionMode
+	55, // 29: toolyard.v1.CreateSessionRequest.limits:type_name -> toolyard.v1.ToolLimits
+	56, // 30: toolyard.v1.CreateSessionRequest.client_tools:type_name -> toolyard.v1.ClientTool
+	57, // 31: toolyard.v1.CreateSessionResponse.session:type_name -> toolyard.v1.Session
+	57, // 32: toolyard.v1.GetSessionResponse.session:type_name -> toolyard.v1.Session
+	54, // 33: toolyard.v1.UpdateSessionRequest.permission_mode:type_name -> toolyard.v1.PermissionMode
+	55, // 34: toolyard.v1.UpdateSessionRequest.limits:type_name -> toolyard.v1.ToolLimits
+	56, // 35: toolyard.v1.UpdateSessionRequest.client_tools:type_name -> toolyard.v1.ClientTool
+	57, // 36: toolyard.v1.UpdateSessionResponse.session:type_name -> toolyard.v1.Session
+	58, // 37: toolyard.v1.GetStatusResponse.mcp_servers:type_name -> toolyard.v1.McpServerStatus
+	59, // 38: toolyard.v1.GetStatusResponse.checks:type_name -> toolyard.v1.Check
+	54, // 39: toolyard.v1.GetStatusResponse.permission_mode:type_name -> toolyard.v1.PermissionMode
+	54, // 40: toolyard.v1.GetStatusResponse.allowed_permission_modes:type_name -> toolyard.v1.PermissionMode
+	1,  // 41: toolyard.v1.ToolService.SearchTools:input_type -> toolyard.v1.SearchToolsRequest
+	3,  // 42: toolyard.v1.ToolService.Prefetch:input_type -> toolyard.v1.PrefetchRequest
+	5,  // 43: toolyard.v1.ToolService.ExecuteTool:input_type -> toolyard.v1.ExecuteToolRequest
+	7,  // 44: toolyard.v1.ToolService.ExplainCall:input_type -> toolyard.v1.ExplainCallRequest
+	9,  // 45: toolyard.v1.ToolService.Turn:input_type -> toolyard.v1.TurnRequest
+	11, // 46: toolyard.v1.ToolService.Watch:input_type -> toolyard.v1.WatchRequest
+	13, // 47: toolyard.v1.ToolService.Work:input_type -> toolyard.v1.WorkRequest
+	15, // 48: toolyard.v1.ToolService.Respond:input_type -> toolyard.v1.RespondRequest
+	17, // 49: toolyard.v1.ToolService.GetRequest:input_type -> toolyard.v1.GetRequestRequest
+	19, // 50: toolyard.v1.ToolService.Cancel:input_type -> toolyard.v1.CancelRequest
+	21, // 51: toolyard.v1.ToolService.ListTools:input_type -> toolyard.v1.ListToolsRequest
+	23, // 52: toolyard.v1.ToolService.ReadOutput:input_type -> toolyard.v1.ReadOutputRequest
+	25, // 53: toolyard.v1.ToolService.CreateSession:input_type -> toolyard.v1.CreateSessionRequest
+	27, // 54: toolyard.v1.ToolService.GetSession:input_type -> toolyard.v1.GetSessionRequest
+	29, // 55: toolyard.v1.ToolService.UpdateSession:input_type -> toolyard.v1.UpdateSessionRequest
+	31, // 56: toolyard.v1.ToolService.DeleteSession:input_type -> toolyard.v1.DeleteSessionRequest
+	33, // 57: toolyard.v1.ToolService.GetStatus:input_type -> toolyard.v1.GetStatusRequest
+	2,  // 58: toolyard.v1.ToolService.SearchTools:output_type -> toolyard.v1.SearchToolsResponse
+	4,  // 59: toolyard.v1.ToolService.Prefetch:output_type -> toolyard.v1.PrefetchResponse
+	6,  // 60: toolyard.v1.ToolService.ExecuteTool:output_type -> toolyard.v1.ExecuteToolResponse
+	8,  // 61: toolyard.v1.ToolService.ExplainCall:output_type -> toolyard.v1.ExplainCallResponse
+	10, // 62: toolyard.v1.ToolService.Turn:output_type -> toolyard.v1.TurnResponse
+	12, // 63: toolyard.v1.ToolService.Watch:output_type -> toolyard.v1.WatchResponse
+	14, // 64: toolyard.v1.ToolService.Work:output_type -> toolyard.v1.WorkResponse
+	16, // 65: toolyard.v1.ToolService.Respond:output_type -> toolyard.v1.RespondResponse
+	18, // 66: toolyard.v1.ToolService.GetRequest:output_type -> toolyard.v1.GetRequestResponse
+	20, // 67: toolyard.v1.ToolService.Cancel:output_type -> toolyard.v1.CancelResponse
+	22, // 68: toolyard.v1.ToolService.ListTools:output_type -> toolyard.v1.ListToolsResponse
+	24, // 69: toolyard.v1.ToolService.ReadOutput:output_type -> toolyard.v1.ReadOutputResponse
+	26, // 70: toolyard.v1.ToolService.CreateSession:output_type -> toolyard.v1.CreateSessionResponse
+	28, // 71: toolyard.v1.ToolService.GetSession:output_type -> toolyard.v1.GetSessionResponse
+	30, // 72: toolyard.v1.ToolService.UpdateSession:output_type -> toolyard.v1.UpdateSessionResponse
+	32, // 73: toolyard.v1.ToolService.DeleteSession:output_type -> toolyard.v1.DeleteSessionResponse
+	34, // 74: toolyard.v1.ToolService.GetStatus:output_type -> toolyard.v1.GetStatusResponse
+	58, // [58:75] is the sub-list for method output_type
+	41, // [41:58] is the sub-list for method input_type
+	41, // [41:41] is the sub-list for extension type_name
+	41, // [41:41] is the sub-list for extension extendee
+	0,  // [0:41] is the sub-list for field type_name
 }
 
 func init() { file_toolyard_v1_tool_service_proto_init() }
@@ -2704,7 +2836,7 @@ func file_toolyard_v1_tool_service_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_toolyard_v1_tool_service_proto_rawDesc), len(file_toolyard_v1_tool_service_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   32,
+			NumMessages:   34,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -27,6 +27,7 @@ const (
 	ToolService_Watch_FullMethodName         = "/toolyard.v1.ToolService/Watch"
 	ToolService_Work_FullMethodName          = "/toolyard.v1.ToolService/Work"
 	ToolService_Respond_FullMethodName       = "/toolyard.v1.ToolService/Respond"
+	ToolService_GetRequest_FullMethodName    = "/toolyard.v1.ToolService/GetRequest"
 	ToolService_Cancel_FullMethodName        = "/toolyard.v1.ToolService/Cancel"
 	ToolService_ListTools_FullMethodName     = "/toolyard.v1.ToolService/ListTools"
 	ToolService_ReadOutput_FullMethodName    = "/toolyard.v1.ToolService/ReadOutput"
@@ -138,6 +139,14 @@ type ToolServiceClient interface {
 	//   - INVALID_ARGUMENT: the answer is of another kind than the request.
 	//   - FAILED_PRECONDITION: it was answered otherwise, or withdrawn.
 	Respond(ctx context.Context, in *RespondRequest, opts ...grpc.CallOption) (*RespondResponse, error)
+	// GetRequest says whether a request still waits for its answer. A withdrawal is
+	// told only to the stream that holds the request, so whoever carries work on
+	// across a broken stream asks here.
+	//
+	// It changes nothing, so it is safe to retry after a disconnection.
+	//
+	// Errors: NOT_FOUND when there is no such request.
+	GetRequest(ctx context.Context, in *GetRequestRequest, opts ...grpc.CallOption) (*GetRequestResponse, error)
 	// Cancel stops a turn. It returns once that is asked for; the turn's stream
 	// still gives every result, then turn_completed.
 	//
@@ -289,6 +298,16 @@ func (c *toolServiceClient) Respond(ctx context.Context, in *RespondRequest, opt
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(RespondResponse)
 	err := c.cc.Invoke(ctx, ToolService_Respond_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *toolServiceClient) GetRequest(ctx context.Context, in *GetRequestRequest, opts ...grpc.CallOption) (*GetRequestResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(GetRequestResponse)
+	err := c.cc.Invoke(ctx, ToolService_GetRequest_FullMethodName, in, out, cOpts...)
 	if err != nil {
 		return nil, err
 	}
@@ -476,6 +495,14 @@ type ToolServiceServer interface {
 	//   - INVALID_ARGUMENT: the answer is of another kind than the request.
 	//   - FAILED_PRECONDITION: it was answered otherwise, or withdrawn.
 	Respond(context.Context, *RespondRequest) (*RespondResponse, error)
+	// GetRequest says whether a request still waits for its answer. A withdrawal is
+	// told only to the stream that holds the request, so whoever carries work on
+	// across a broken stream asks here.
+	//
+	// It changes nothing, so it is safe to retry after a disconnection.
+	//
+	// Errors: NOT_FOUND when there is no such request.
+	GetRequest(context.Context, *GetRequestRequest) (*GetRequestResponse, error)
 	// Cancel stops a turn. It returns once that is asked for; the turn's stream
 	// still gives every result, then turn_completed.
 	//
@@ -549,6 +576,9 @@ func (UnimplementedToolServiceServer) Work(*WorkRequest, grpc.ServerStreamingSer
 }
 func (UnimplementedToolServiceServer) Respond(context.Context, *RespondRequest) (*RespondResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method Respond not implemented")
+}
+func (UnimplementedToolServiceServer) GetRequest(context.Context, *GetRequestRequest) (*GetRequestResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method GetRequest not implemented")
 }
 func (UnimplementedToolServiceServer) Cancel(context.Context, *CancelRequest) (*CancelResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method Cancel not implemented")
@@ -714,6 +744,24 @@ func _ToolService_Respond_Handler(srv interface{}, ctx context.Context, dec func
 	}
 	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
 		return srv.(ToolServiceServer).Respond(ctx, req.(*RespondRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _ToolService_GetRequest_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(GetRequestRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(ToolServiceServer).GetRequest(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: ToolService_GetRequest_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(ToolServiceServer).GetRequest(ctx, req.(*GetRequestRequest))
 	}
 	return interceptor(ctx, in, info, handler)
 }
@@ -888,6 +936,10 @@ var ToolService_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "Respond",
 			Handler:    _ToolService_Respond_Handler,
+		},
+		{
+			MethodName: "GetRequest",
+			Handler:    _ToolService_GetRequest_Handler,
 		},
 		{
 			MethodName: "Cancel",
