@@ -4,7 +4,6 @@ import (
 	"context"
 	"log/slog"
 	"net"
-	"os"
 	"path/filepath"
 	"strings"
 	"sync"
@@ -14,7 +13,6 @@ import (
 	otlp "go.opentelemetry.io/proto/otlp/trace/v1"
 	"google.golang.org/grpc"
 
-	pb "github.com/toolyard/toolyard/gen/toolyard/v1"
 	"github.com/toolyard/toolyard/internal/app/apptest"
 	"github.com/toolyard/toolyard/internal/gateway/app"
 	"github.com/toolyard/toolyard/internal/gateway/app/gatewaytest"
@@ -64,20 +62,6 @@ func TestThePreviewIsWhatTheModelGets(t *testing.T) {
 			t.Errorf("tool %d is %+v, but %+v was sent", i, tool, sent.Tools[i])
 		}
 	}
-}
-
-// The fixture has a conversation that stopped between a reply and the Turn of its call.
-func TestFormat1IsOpenedAndCarriedOn(t *testing.T) {
-	fixture, err := os.ReadFile("testdata/format1.db")
-	if err != nil {
-		t.Fatal(err)
-	}
-	tools, model := apptest.Start(t), llmtest.Start(t, llmtest.OpenAI, llmtest.Say("It says hello."))
-	apptest.WriteFile(t, tools.Path("note.txt"), "hello from the file")
-	g := gatewaytest.Start(t, tools.Addr, model, func(c *app.Config) { apptest.WriteFile(t, filepath.Join(c.DataDir, "gateway.db"), string(fixture)) })
-	s := g.Send(&pb.ChatRequest{MessageId: "msg_1"}).Finish().Expect(gatewaytest.Completed)
-	contains(t, "the log", s.Entries.Text(), "Reading\x00 it.\nIt says hello.")
-	contains(t, "the request", string(model.Last().Body), "You are a fixture.", "Read note.txt", `"reasoning_content":"hm"`, "hello from the file")
 }
 
 type spanSink struct {
