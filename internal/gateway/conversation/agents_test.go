@@ -118,6 +118,25 @@ func TestTaskStopCancelsABackgroundAgent(t *testing.T) {
 	eventually(t, "the agent to end", func() bool { return !r.list()[0].Running })
 }
 
+func TestAnAgentThatWasStoppedWhileTheGatewayWasAwayDoesNotGoOn(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, llmtest.Anthropic)
+	r.play(map[string][]llmtest.Reply{
+		"parent": {agent(`,"run_in_background":true`), llmtest.Say("started")},
+		"child":  {{Text: "Thinking", Pieces: make(chan string)}},
+	})
+	s := r.Say("", "parent")
+	eventually(t, "the agent to start", func() bool { return len(r.lastOf("child").Messages) > 0 })
+	session, asked := r.list()[0].SessionId, len(r.model.Requests())
+	r.Stop()
+	r.tools.Expect(r.tools.Exec(session, "TaskStop", `{"task_id":"helper"}`), pb.ResultStatus_RESULT_STATUS_OK)
+	r.restart()
+	eventually(t, "the agent to end", func() bool { return !r.list()[0].Running })
+	log := r.Log(s.Conversation)
+	equal(t, "its end", log[len(log)-1].GetRunEnded().GetStatus(), gatewaytest.Cancelled)
+	equal(t, "calls of the model", len(r.model.Requests()), asked)
+}
+
 func TestWorkOfOtherSessionsIsDeclined(t *testing.T) {
 	t.Parallel()
 	r := newRig(t, llmtest.Anthropic)

@@ -96,6 +96,11 @@ func (s *Service) drive(alive, ctx context.Context, held store.Held) bool {
 	ctx, span := r.startSpan(ctx)
 	defer span.End()
 	r.alive = trace.ContextWithSpan(alive, span)
+	if r.in.Origin == pb.MessageOrigin_MESSAGE_ORIGIN_AGENT {
+		var stop func()
+		ctx, stop = r.whileWanted(ctx)
+		defer stop()
+	}
 	if err == nil {
 		err = r.loop(ctx)
 	}

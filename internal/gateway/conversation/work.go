@@ -4,12 +4,19 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"sync"
+	"time"
 
 	"google.golang.org/grpc"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
 
 	pb "github.com/toolyard/toolyard/gen/toolyard/v1"
 	"github.com/toolyard/toolyard/internal/gateway/store"
 )
+
+// confirmEvery is how often a sub-agent makes sure that it is still wanted.
+const confirmEvery = 5 * time.Second
 
 // takeWork keeps a Work stream open. Whatever was not dealt with when one breaks is offered on the next.
 func (s *Service) takeWork(ctx context.Context) {
@@ -101,6 +108,31 @@ func (s *Service) queueRequest(ctx context.Context, owner, session string, reque
 	}
 	run.Session = agent.SessionId
 	return s.enqueue(ctx, run, in)
+}
+
+// whileWanted returns a context that ends once a sub-agent's request is closed.
+// A stream usually says so at once, but not if it was broken at that moment.
+func (r *run) whileWanted(parent context.Context) (_ context.Context, stop func()) {
+	ctx, cancel := context.WithCancel(parent)
+	request, asker := &pb.GetRequestRequest{SessionId: r.in.ReplyTo, RequestId: r.ID}, actingFor(ctx, r.Owner, r.in.ReplyTo)
+	confirm := func() {
+		ctx, done := context.WithTimeout(asker, confirmEvery)
+		defer done()
+		if state, err := r.service.Tools.GetRequest(ctx, request); err == nil && !state.Open || status.Code(err) == codes.NotFound {
+			cancel()
+		}
+	}
+	confirm()
+	var confirming sync.WaitGroup
+	confirming.Go(func() {
+		for sleep(ctx, confirmEvery) {
+			confirm()
+		}
+	})
+	return ctx, func() {
+		cancel()
+		confirming.Wait()
+	}
 }
 
 // deliver answers a request, through any outage. One that was withdrawn needs no answer.
