@@ -1,11 +1,14 @@
 package main
 
 import (
+	"bufio"
 	"context"
 	"errors"
 	"fmt"
 	"io"
 	"os"
+	"strings"
+	"time"
 
 	"github.com/alecthomas/kong"
 	"github.com/mattn/go-isatty"
@@ -13,16 +16,34 @@ import (
 	pb "github.com/toolyard/toolyard/gen/toolyard/v1"
 	"github.com/toolyard/toolyard/internal/command"
 	"github.com/toolyard/toolyard/internal/config"
+	"github.com/toolyard/toolyard/internal/gateway/conversation"
 	"github.com/toolyard/toolyard/internal/gateway/terminal"
 	"github.com/toolyard/toolyard/internal/rpc"
 )
 
 type chatCmd struct {
-	Prompt      string           `short:"p" env:"-" help:"Send this message, print the answer, and exit. So does a message on a pipe. Calls that need approval are denied."`
-	JSON        bool             `env:"-" help:"With -p or a pipe: print every entry as a line of JSON."`
-	Resume      resumeFlag       `env:"-" placeholder:"[ID]" help:"Continue this conversation, or the latest."`
-	Server      string           `default:"${listen}" placeholder:"ADDR" help:"The gateway's gRPC address (${default})."`
-	Credentials rpc.ClientConfig `embed:"" group:"Credentials"`
+	Prompt         string           `short:"p" env:"-" help:"Send this message, print the answer, and exit. Text on a pipe is added to it, or is the message. Calls that need approval are denied."`
+	JSON           bool             `env:"-" help:"With -p or a pipe: print every entry as a line of JSON."`
+	Resume         resumeFlag       `env:"-" placeholder:"[ID]" help:"Continue this conversation, or the latest."`
+	PermissionMode modeFlag         `env:"-" placeholder:"MODE" help:"default, acceptEdits, plan, dontAsk or bypassPermissions, no wider than the tool server's own."`
+	Server         string           `default:"${listen}" placeholder:"ADDR" help:"The gateway's gRPC address (${default})."`
+	Credentials    rpc.ClientConfig `embed:"" group:"Credentials"`
+}
+
+// pipeWait is how long a pipe may be silent when -p has a message already. A
+// parent process may have left one open that nothing will ever be written to.
+const pipeWait = 3 * time.Second
+
+type modeFlag pb.PermissionMode
+
+func (f *modeFlag) UnmarshalText(text []byte) error {
+	for name, mode := range pb.PermissionMode_value {
+		if mode != 0 && strings.EqualFold(strings.ReplaceAll(name, "_", ""), "PermissionMode"+string(text)) {
+			*f = modeFlag(mode)
+			return nil
+		}
+	}
+	return fmt.Errorf("%q must be default, acceptEdits, plan, dontAsk or bypassPermissions", text)
 }
 
 // resumeFlag's value may be left out.
@@ -70,23 +91,18 @@ func (c *chatCmd) Run(ctx context.Context) error {
 		fmt.Fprintln(os.Stderr, "toolyard-gateway: give the message with -p, or on standard input")
 		return command.Usage
 	}
-	if conversation, err = terminal.Chat(ctx, client, conversation); conversation != "" {
+	if conversation, err = terminal.Chat(ctx, client, conversation, pb.PermissionMode(c.PermissionMode)); conversation != "" {
 		fmt.Println("To continue: toolyard-gateway chat --resume", conversation)
 	}
 	return err
 }
 
 func (c *chatCmd) print(ctx context.Context, client pb.ChatServiceClient, conversation string) error {
-	if c.Prompt == "" {
-		text, err := io.ReadAll(io.LimitReader(os.Stdin, config.MaxTextBytes))
-		if err == nil {
-			text, err = config.CleanText(text)
-		}
-		if c.Prompt = string(text); err != nil {
-			return fmt.Errorf("standard input: %w", err)
-		}
+	text, err := c.message(ctx)
+	if err != nil {
+		return fmt.Errorf("standard input: %w", err)
 	}
-	end, err := terminal.Printer{Client: client, JSON: c.JSON, Out: os.Stdout, Notes: os.Stderr}.Run(ctx, conversation, c.Prompt)
+	end, err := terminal.Printer{Client: client, JSON: c.JSON, Out: os.Stdout, Notes: os.Stderr}.Run(ctx, conversation, text, pb.PermissionMode(c.PermissionMode))
 	switch {
 	case err != nil || end.GetStatus() == pb.RunStatus_RUN_STATUS_COMPLETED:
 		return err
@@ -94,4 +110,39 @@ func (c *chatCmd) print(ctx context.Context, client pb.ChatServiceClient, conver
 		return command.Denied
 	}
 	return command.Failed
+}
+
+// message is the text of -p, and then that of standard input.
+func (c *chatCmd) message(ctx context.Context) (string, error) {
+	if isatty.IsTerminal(os.Stdin.Fd()) {
+		return c.Prompt, nil
+	}
+	input, begun := bufio.NewReader(os.Stdin), make(chan struct{})
+	go func() {
+		defer close(begun)
+		_, _ = input.Peek(1) // reading on meets the same error
+	}()
+	var silent <-chan time.Time
+	if c.Prompt != "" {
+		silent = time.After(pipeWait)
+	}
+	select {
+	case <-begun:
+	case <-silent:
+		fmt.Fprintf(os.Stderr, "toolyard-gateway: standard input was silent for %v, and is left out\n", pipeWait)
+		return c.Prompt, nil
+	case <-ctx.Done():
+		return "", ctx.Err()
+	}
+	piped, err := io.ReadAll(io.LimitReader(input, 2*conversation.MaxTextBytes+4)) // as UTF-16 it may be twice as long
+	if err == nil && len(piped) > 2*conversation.MaxTextBytes+2 {
+		err = fmt.Errorf("a message may have %d bytes; put long text in a file for the model to read", conversation.MaxTextBytes)
+	}
+	if err == nil {
+		piped, err = config.CleanText(piped)
+	}
+	if c.Prompt == "" || len(piped) == 0 {
+		return c.Prompt + string(piped), err
+	}
+	return c.Prompt + "\n\n" + string(piped), err
 }

@@ -60,7 +60,7 @@ func (m *model) nextUpdates() tea.Msg {
 func (m *model) send() tea.Cmd {
 	request := &pb.ChatRequest{
 		ConversationId: m.conversation, MessageId: rand.Text(), Text: m.input.Value(), ChosenTools: m.chosen,
-		CanAnswer: []pb.RequestKind{pb.RequestKind_REQUEST_KIND_APPROVAL, pb.RequestKind_REQUEST_KIND_QUESTION, pb.RequestKind_REQUEST_KIND_ELICITATION},
+		PermissionMode: m.mode, CanAnswer: transcript.Answerable(),
 	}
 	m.input.Reset()
 	m.sending, m.chosen, m.scroll = true, nil, 0
@@ -86,7 +86,7 @@ func (m *model) sent(msg sentMsg) tea.Cmd {
 		m.input.SetValue(msg.request.Text + m.input.Value())
 		return nil
 	}
-	if m.conversation != "" {
+	if m.mode = pb.PermissionMode_PERMISSION_MODE_UNSPECIFIED; m.conversation != "" {
 		return nil
 	}
 	m.conversation = msg.request.ConversationId

@@ -1,19 +1,15 @@
 package terminal
 
 import (
-	"bytes"
 	"cmp"
-	"encoding/json"
 	"fmt"
-	"html"
 	"math"
 	"strings"
 
-	"charm.land/glamour/v2"
-	"charm.land/glamour/v2/styles"
 	"github.com/charmbracelet/x/ansi"
 
 	pb "github.com/toolyard/toolyard/gen/toolyard/v1"
+	"github.com/toolyard/toolyard/internal/gateway/form"
 	"github.com/toolyard/toolyard/internal/gateway/transcript"
 )
 
@@ -25,37 +21,6 @@ const (
 	barCells     = 20
 )
 
-// painter draws cards, and keeps each drawing until its card changes.
-type painter struct {
-	width          int
-	dark, unfolded bool
-	drawn          map[string]drawing
-	renderers      map[int]*glamour.TermRenderer
-}
-
-type drawing struct {
-	revision int
-	lines    []string
-}
-
-func (p *painter) reset(width int, dark, unfolded bool) {
-	*p = painter{width: width, dark: dark, unfolded: unfolded, drawn: map[string]drawing{}, renderers: map[int]*glamour.TermRenderer{}}
-}
-
-// lines draws a top-level card, with a blank line after it.
-func (p *painter) lines(card *transcript.Card) []string {
-	return append(p.card(card, p.width), "")
-}
-
-func (p *painter) card(card *transcript.Card, width int) []string {
-	d, ok := p.drawn[card.ID]
-	if !ok || d.revision != card.Revision {
-		d = drawing{card.Revision, p.draw(card, width)}
-		p.drawn[card.ID] = d
-	}
-	return d.lines[:len(d.lines):len(d.lines)]
-}
-
 func (p *painter) draw(card *transcript.Card, width int) []string {
 	inner := width - 2
 	switch card.Kind {
@@ -65,11 +30,15 @@ func (p *painter) draw(card *transcript.Card, width int) []string {
 		}
 		return hang(accent("> "), wrap(card.Text, inner, bold))
 	case transcript.Assistant:
-		return hang("  ", p.markdown(card.Text, inner))
+		lines := p.text(card, func(text string) []string { return hang("  ", p.markdown(text, inner)) })
+		if card.State == transcript.Interrupted {
+			lines = append(lines, faint("  Interrupted"))
+		}
+		return lines
 	case transcript.Brief:
 		return hang(accent("» "), p.markdown(card.Text, inner))
 	case transcript.Thinking:
-		return hang(faint("∴ "), p.fold(wrap(card.Text, inner, faint), 1))
+		return hang(faint("∴ "), p.fold(p.text(card, func(text string) []string { return wrap(text, inner, faint) }), 1))
 	case transcript.Tool, transcript.Skill:
 		return p.call(card, width)
 	case transcript.Todo:
@@ -87,39 +56,6 @@ func (p *painter) fold(lines []string, keep int) []string {
 		return lines
 	}
 	return fold(lines, keep)
-}
-
-func (p *painter) markdown(text string, width int) []string {
-	text = printable(text)
-	// The renderer decodes entities, so &#27; would come out as a live escape.
-	if decoded := html.UnescapeString(html.UnescapeString(text)); decoded != printable(decoded) || strings.Contains(decoded, "&#") {
-		return wrap(text, width, plain)
-	}
-	if p.renderers[width] == nil {
-		config := styles.LightStyleConfig
-		if p.dark {
-			config = styles.DarkStyleConfig
-		}
-		config.Document.Margin, config.Document.Color = new(uint(0)), nil
-		renderer, err := glamour.NewTermRenderer(glamour.WithStyles(config), glamour.WithWordWrap(width), glamour.WithPreservedNewLines())
-		if err != nil {
-			return wrap(text, width, plain)
-		}
-		p.renderers[width] = renderer
-	}
-	rendered, err := p.renderers[width].Render(text)
-	if err != nil {
-		return wrap(text, width, plain)
-	}
-	lines := strings.Split(ansi.Hardwrap(rendered, max(width, 8), true), "\n")
-	blank := func(line string) bool { return strings.TrimSpace(ansi.Strip(line)) == "" }
-	for len(lines) > 1 && blank(lines[0]) {
-		lines = lines[1:]
-	}
-	for len(lines) > 1 && blank(lines[len(lines)-1]) {
-		lines = lines[:len(lines)-1]
-	}
-	return lines
 }
 
 func (p *painter) call(card *transcript.Card, width int) []string {
@@ -168,12 +104,9 @@ func progressLines(call *transcript.Call, width int) (lines []string) {
 
 func (p *painter) result(call *transcript.Call, width int) (lines []string) {
 	if diff := call.Result.GetDiff(); diff != "" {
-		for line := range strings.Lines(diff) {
-			paint := map[byte]style{'+': good, '-': bad, '@': accent}[line[0]]
-			if paint == nil {
-				paint = faint
-			}
-			lines = append(lines, wrap(line, width, paint)...)
+		paints := map[string]style{"added": good, "removed": bad, "hunk": accent, "same": faint}
+		for _, line := range transcript.Diff(diff) {
+			lines = append(lines, wrap(line.Text, width, paints[line.Kind])...)
 		}
 		lines = p.fold(lines, foldedDiff)
 	} else if text := call.Text(); text != "" {
@@ -209,17 +142,32 @@ func (p *painter) request(card *transcript.Card, width int) (lines []string) {
 	case *pb.Request_Approval:
 		if plan := kind.Approval.GetPlan(); plan != "" {
 			lines = p.markdown(plan, width)
-		} else if lines = wrap(kind.Approval.GetReason(), width, plain); card.Resolved == nil || p.unfolded {
-			var input bytes.Buffer
-			_ = json.Indent(&input, []byte(kind.Approval.GetInputJson()), "", "  ") // the server has checked it
-			lines = append(lines, wrap(input.String(), width, faint)...)
+		} else if card.Resolved == nil || p.unfolded {
+			lines = append(inputLines(kind.Approval.GetInputJson(), width), wrap(transcript.Visible(kind.Approval.GetReason()), width, faint)...)
 		}
 	case *pb.Request_Question:
 		for _, q := range kind.Question.GetQuestions() {
 			lines = append(lines, wrap(q.GetQuestion()+" "+card.Resolved.GetQuestion().GetAnswers()[q.GetQuestion()], width, plain)...)
 		}
 	case *pb.Request_Elicitation:
-		lines = wrap(kind.Elicitation.GetServer()+": "+kind.Elicitation.GetMessage()+"\n"+kind.Elicitation.GetUrl(), width, plain)
+		lines = wrap(kind.Elicitation.GetServer()+": "+kind.Elicitation.GetMessage()+"\n"+transcript.Visible(kind.Elicitation.GetUrl()), width, plain)
 	}
 	return append(lines, wrap(cmp.Or(card.Outcome(), "Waiting for you"), width, bold)...)
+}
+
+// inputLines sets out a JSON object's members, with text as it would be used.
+func inputLines(object string, width int) (lines []string) {
+	members := form.Members(object)
+	if members == nil && object != "{}" {
+		return wrap(cmp.Or(transcript.Visible(object), "The input is too long to show."), width, plain)
+	}
+	for _, member := range members {
+		name := transcript.Visible(member.Name) + ": "
+		if room := width - ansi.StringWidth(name); room >= width/2 && !strings.ContainsAny(name, "\n\t") {
+			lines = append(lines, hang(faint(name), wrap(transcript.Visible(member.Text()), room, plain))...)
+		} else {
+			lines = append(lines, wrap(name+transcript.Visible(member.Text()), width, plain)...)
+		}
+	}
+	return lines
 }

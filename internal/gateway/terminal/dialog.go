@@ -2,10 +2,9 @@ package terminal
 
 import (
 	"cmp"
-	"encoding/json"
 	"errors"
 	"fmt"
-	"maps"
+	"net/url"
 	"slices"
 	"strconv"
 	"strings"
@@ -13,6 +12,7 @@ import (
 	"charm.land/bubbles/v2/textarea"
 
 	pb "github.com/toolyard/toolyard/gen/toolyard/v1"
+	"github.com/toolyard/toolyard/internal/gateway/form"
 )
 
 // dialog answers one request, a question at a time. Nothing is chosen at first,
@@ -22,6 +22,8 @@ type dialog struct {
 	input   textarea.Model
 	steps   []step
 	reply   *pb.ChatServiceRespondRequest
+	// finish, if set, completes the reply after the last step.
+	finish func() error
 }
 
 type step struct {
@@ -32,6 +34,8 @@ type step struct {
 	// take gets the options that were picked by number, from 0, or else the text.
 	take func(picked []int, text string) error
 }
+
+const severalHint = "several, as in 1,3; "
 
 var errPickOne = errors.New("type the number of one choice")
 
@@ -56,13 +60,15 @@ func (d *dialog) submit() (*pb.ChatServiceRespondRequest, error) {
 	}
 	current, text := d.steps[0], strings.TrimSpace(d.input.Value())
 	var picked []int
-	for word := range strings.FieldsFuncSeq(text, func(r rune) bool { return r == ',' || r == ' ' }) {
+	for word := range strings.FieldsFuncSeq(text, func(r rune) bool { return r == ',' || r == '，' || r == ' ' }) {
 		n, err := strconv.Atoi(word)
 		if err != nil || n < 1 || n > len(current.options) {
 			picked = nil
 			break
 		}
-		picked = append(picked, n-1)
+		if !slices.Contains(picked, n-1) {
+			picked = append(picked, n-1)
+		}
 	}
 	if err := current.take(picked, text); err != nil {
 		return nil, err
@@ -70,6 +76,11 @@ func (d *dialog) submit() (*pb.ChatServiceRespondRequest, error) {
 	d.input.Reset()
 	if d.steps = d.steps[1:]; len(d.steps) > 0 {
 		return nil, nil
+	}
+	if d.finish != nil {
+		if err := d.finish(); err != nil {
+			return nil, err
+		}
 	}
 	return d.reply, nil
 }
@@ -87,8 +98,8 @@ func (d *dialog) askApproval(request *pb.ApprovalRequest) {
 		switch {
 		case len(picked) == 1:
 			answer.Allow, answer.Remember = picked[0] != 1, picked[0] == 2
-		case picked != nil || len(text) < len("no ") || strings.EqualFold(text, "yes"):
-			return errPickOne // "y" must not pass for a reason to deny
+		case picked != nil || len(text) < len("no ") || slices.Contains([]string{"yes", "okay", "allow", "approve"}, strings.ToLower(text)):
+			return errPickOne // consent must not pass for a reason to deny
 		default:
 			answer.Reason = text
 		}
@@ -103,10 +114,10 @@ func (d *dialog) askQuestions(questions []*pb.Question) {
 	for _, q := range questions {
 		s := step{question: q.GetQuestion(), hint: "or answer in your own words"}
 		for _, option := range q.GetOptions() {
-			s.options = append(s.options, option.GetLabel()+": "+option.GetDescription())
+			s.options = append(s.options, strings.TrimSuffix(option.GetLabel()+": "+option.GetDescription(), ": "))
 		}
 		if q.GetMultiSelect() {
-			s.hint = "several, as in 1,3; " + s.hint
+			s.hint = severalHint + s.hint
 		}
 		s.take = func(picked []int, text string) error {
 			if text == "" || len(picked) > 1 && !q.GetMultiSelect() {
@@ -123,72 +134,70 @@ func (d *dialog) askQuestions(questions []*pb.Question) {
 	}
 }
 
-type formField struct {
-	Type, Title, Description string
-	Enum                     []string
-}
-
 func (d *dialog) askForm(request *pb.ElicitationRequest) {
 	answer := &pb.ElicitationAnswer{Action: pb.ElicitationAction_ELICITATION_ACTION_DECLINE}
 	d.reply.Answer = &pb.ChatServiceRespondRequest_Elicitation{Elicitation: answer}
-	var form struct {
-		Properties map[string]formField
-		Required   []string
+	s := step{question: "Fill in the form of " + request.GetServer() + "?", options: []string{"Fill it in", "Decline"}}
+	if request.GetUrl() != "" {
+		s.question, s.options[0] = request.GetServer()+" asks you to open the address above, if you trust it.", "Continue"
 	}
-	_ = json.Unmarshal([]byte(request.GetSchemaJson()), &form) // as much of it as can be read
-	values := map[string]json.RawMessage{}
-	d.steps = []step{{question: request.GetServer() + " asks you to go on.", options: []string{"Accept", "Decline"}, take: func(picked []int, _ string) error {
+	fields, values := form.Fields(request.GetSchemaJson()), url.Values{}
+	s.take = func(picked []int, _ string) error {
 		if len(picked) != 1 {
 			return errPickOne
-		}
-		if picked[0] != 0 {
-			return nil
-		}
-		answer.Action = pb.ElicitationAction_ELICITATION_ACTION_ACCEPT
-		if request.GetUrl() == "" {
-			answer.ContentJson = "{}"
-		}
-		for _, name := range slices.Sorted(maps.Keys(form.Properties)) {
-			d.steps = append(d.steps, form.Properties[name].step(name, slices.Contains(form.Required, name), func(value any) error {
-				values[name], _ = json.Marshal(value) // strings, booleans and checked numbers
-				content, err := json.Marshal(values)
-				answer.ContentJson = string(content)
-				return err
-			}))
+		} else if picked[0] == 0 {
+			answer.Action = pb.ElicitationAction_ELICITATION_ACTION_ACCEPT
+			for i, field := range fields {
+				d.steps = append(d.steps, fieldStep(fmt.Sprintf("%d/%d", i+1, len(fields)), field, values))
+			}
 		}
 		return nil
-	}}}
+	}
+	d.steps = []step{s}
+	d.finish = func() (err error) {
+		if answer.Action == pb.ElicitationAction_ELICITATION_ACTION_ACCEPT && request.GetUrl() == "" {
+			answer.ContentJson, err = form.Fill(fields, values)
+		}
+		return err
+	}
 }
 
-func (f formField) step(name string, required bool, set func(value any) error) step {
-	s := step{question: strings.TrimSuffix(cmp.Or(f.Title, name)+": "+f.Description, ": "), options: f.Enum}
-	if f.Type == "boolean" {
-		s.options = []string{"Yes", "No"}
+// fieldStep asks for one field, and puts the inputs into values.
+func fieldStep(place string, field form.Field, values url.Values) step {
+	s := step{question: strings.TrimSuffix(place+" "+field.Title+": "+field.Description, ": ")}
+	var defaults, shown []string
+	for i, choice := range field.Choices {
+		if s.options = append(s.options, choice.Title); choice.Default {
+			defaults, shown = append(defaults, strconv.Itoa(i)), append(shown, choice.Title)
+		}
 	}
-	if !required {
+	if text := field.DefaultText(); s.options == nil && text != "" {
+		defaults, shown = []string{text}, []string{text}
+	}
+	if defaults != nil {
+		s.hint = "Enter alone gives " + strings.Join(shown, ", ")
+	} else if !field.Required {
 		s.hint = "Enter alone leaves it out"
 	}
+	if field.Type == "array" {
+		s.hint = strings.TrimSuffix(severalHint+s.hint, "; ")
+	}
 	s.take = func(picked []int, text string) error {
+		inputs := []string{text}
 		switch {
-		case text == "" && !required:
-			return nil
-		case s.options != nil && len(picked) != 1:
-			return errPickOne
-		case f.Type == "boolean":
-			return set(picked[0] == 0)
-		case s.options != nil:
-			return set(s.options[picked[0]])
-		case f.Type == "array":
-			return set(strings.Split(strings.ReplaceAll(text, ", ", ","), ","))
-		case f.Type == "number" || f.Type == "integer":
-			if _, err := strconv.ParseFloat(text, 64); err != nil || !json.Valid([]byte(text)) {
-				return fmt.Errorf("%s must be a number", name)
-			}
-			return set(json.Number(text))
 		case text == "":
-			return fmt.Errorf("%s is required", name)
+			inputs = defaults
+		case s.options != nil && picked == nil:
+			return errPickOne
+		case s.options != nil:
+			inputs = nil
+			for _, i := range picked {
+				inputs = append(inputs, strconv.Itoa(i))
+			}
 		}
-		return set(text)
+		values[field.Key] = inputs
+		_, err := field.Read(inputs)
+		return err
 	}
 	return s
 }

@@ -34,6 +34,11 @@ func (m *model) press(key tea.KeyPressMsg) tea.Cmd {
 		m.scroll += max(m.height/2, 1)
 	case "pgdown":
 		m.scroll = max(m.scroll-m.height/2, 0)
+	case "up", "down": // which is also what a mouse's wheel sends
+		if field.Height() > 1 {
+			return m.edit(key)
+		}
+		m.scroll = max(m.scroll+map[string]int{"up": 1, "down": -1}[key.String()], 0)
 	case "tab":
 		// Past the rows comes Dismiss, and then the input again.
 		if r := m.recommendation(); r != nil && highlight < len(r.Rows) {

@@ -12,6 +12,7 @@ import (
 	"google.golang.org/protobuf/encoding/protojson"
 
 	pb "github.com/toolyard/toolyard/gen/toolyard/v1"
+	"github.com/toolyard/toolyard/internal/gateway/transcript"
 )
 
 // cancelWait is how long an interrupted script waits for its run to be cancelled.
@@ -21,14 +22,14 @@ const cancelWait = 5 * time.Second
 // anything, so calls that need approval are denied.
 type Printer struct {
 	Client pb.ChatServiceClient
-	// JSON prints every entry on a line. Otherwise Out gets the model's text, and Notes the notices.
+	// JSON prints every entry on a line. Otherwise Out gets the model's text, and Notes the notices and denials.
 	JSON       bool
 	Out, Notes io.Writer
 }
 
 // Run returns how the message's run ended. If ctx ends first, the run is cancelled.
-func (p Printer) Run(ctx context.Context, conversation, text string) (*pb.RunEnded, error) {
-	request := &pb.ChatRequest{ConversationId: conversation, MessageId: rand.Text(), Text: text}
+func (p Printer) Run(ctx context.Context, conversation, text string, mode pb.PermissionMode) (*pb.RunEnded, error) {
+	request := &pb.ChatRequest{ConversationId: conversation, MessageId: rand.Text(), Text: text, PermissionMode: mode}
 	var heard time.Time
 	for {
 		stream, err := p.Client.Chat(ctx, request)
@@ -77,6 +78,11 @@ func (p Printer) print(response *pb.ChatResponse, own bool) (err error) {
 		_, err = fmt.Fprintln(p.Out, printable(entry.GetText().GetText()))
 	case own && entry.GetEvent().GetNotice() != nil:
 		fmt.Fprintln(p.Notes, printable(entry.GetEvent().GetNotice().GetText()))
+	case own && entry.GetEvent().GetBrief() != nil:
+		fmt.Fprintln(p.Notes, printable(entry.GetEvent().GetBrief().GetText()))
+	case entry.GetEvent().GetToolResult().GetStatus() == pb.ResultStatus_RESULT_STATUS_DENIED:
+		call := transcript.Call{Result: entry.GetEvent().GetToolResult()}
+		fmt.Fprintf(p.Notes, "%s: %s\n", printable(call.Result.Name), printable(call.Text()))
 	case own && entry.GetRunEnded().GetError() != "":
 		fmt.Fprintln(p.Notes, printable(entry.GetRunEnded().GetError()))
 	}

@@ -27,8 +27,8 @@ const (
 )
 
 // Chat runs the full-screen chat until the person leaves, and returns the
-// conversation's id. An empty conversation starts a new one.
-func Chat(ctx context.Context, client pb.ChatServiceClient, conversation string) (string, error) {
+// conversation's id. An empty conversation starts a new one. The mode may be unspecified.
+func Chat(ctx context.Context, client pb.ChatServiceClient, conversation string, mode pb.PermissionMode) (string, error) {
 	info, err := client.GetModel(ctx, &pb.GetModelRequest{})
 	if err != nil {
 		return "", err
@@ -36,7 +36,7 @@ func Chat(ctx context.Context, client pb.ChatServiceClient, conversation string)
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	m := &model{
-		ctx: ctx, client: client, conversation: conversation, name: info.GetModel(), problem: info.GetAdvice(),
+		ctx: ctx, client: client, conversation: conversation, mode: mode, name: info.GetModel(), problem: info.GetAdvice(),
 		transcript: transcript.New(), updates: make(chan transcript.Update, maxBatch), input: newInput(), highlight: -1,
 	}
 	m.painter.reset(80, true, false)
@@ -68,9 +68,13 @@ type model struct {
 	chosen    []string
 	// scroll counts lines up from the end.
 	scroll, height int
-	disconnected   bool
-	problem        string
-	fatal          error
+	// top is the highest card on the screen.
+	top *transcript.Card
+	// mode goes with the next message.
+	mode         pb.PermissionMode
+	disconnected bool
+	problem      string
+	fatal        error
 }
 
 // The messages that commands send back.
@@ -148,6 +152,10 @@ func (m *model) Update(msg tea.Msg) (tea.Model, tea.Cmd) {
 }
 
 func (m *model) apply(updates []transcript.Update) {
+	if m.scroll > 0 { // what is being read stays where it is
+		before := m.linesFromTop()
+		defer func() { m.scroll = max(m.scroll+m.linesFromTop()-before, 0) }()
+	}
 	for _, update := range updates {
 		m.transcript.Apply(update)
 		m.disconnected = update.Lost != nil

@@ -27,6 +27,10 @@ func (m *model) View() tea.View {
 
 // cardLines fills the rows from the last card upwards, so a frame costs the same however long the history is.
 func (m *model) cardLines(rows int) []string {
+	if m.conversation == "" && !m.sending {
+		lines := m.welcomeLines()
+		return append(lines, make([]string, rows)...)[:rows]
+	}
 	var blocks [][]string
 	count := 0
 	for _, card := range slices.Backward(m.transcript.Cards()) {
@@ -35,11 +39,27 @@ func (m *model) cardLines(rows int) []string {
 		}
 		lines := m.painter.lines(card)
 		blocks, count = append(blocks, lines), count+len(lines)
+		m.top = card
 	}
 	slices.Reverse(blocks)
 	m.scroll = min(m.scroll, max(count-rows, 0))
 	lines := slices.Concat(blocks...)[max(count-m.scroll-rows, 0) : count-m.scroll]
 	return append(lines, make([]string, rows-len(lines))...)
+}
+
+// linesFromTop measures from the card at the top of the screen to the end.
+func (m *model) linesFromTop() (count int) {
+	for _, card := range slices.Backward(m.transcript.Cards()) {
+		if count += len(m.painter.lines(card)); card == m.top {
+			break
+		}
+	}
+	return count
+}
+
+func (m *model) welcomeLines() []string {
+	const keys = "Enter sends, and Ctrl+J starts a new line.\nEsc stops a run, and Ctrl+C leaves.\nCtrl+O unfolds results. PgUp and the arrows scroll."
+	return hang("  ", append([]string{"", accent(bold("Toolyard")), ""}, wrap(keys, m.painter.width-2, faint)...))
 }
 
 func (m *model) dialogLines() []string {
@@ -84,7 +104,7 @@ func (m *model) noteLines() (lines []string) {
 }
 
 func (m *model) statusLine() string {
-	state := "Enter sends · Ctrl+J new line"
+	state := "Enter sends"
 	switch {
 	case m.disconnected:
 		state = "Reconnecting…"
@@ -93,9 +113,9 @@ func (m *model) statusLine() string {
 	case m.dialog != nil:
 		state = "Type a choice, then Enter · Esc cancels"
 	case m.transcript.Busy() || m.sending:
-		state = "Working… Esc cancels"
+		state = strings.Join(strings.Fields(printable(m.transcript.Activity())), " ") + "… Esc cancels"
 	}
 	usage := m.transcript.Usage()
-	parts := []string{state, "Ctrl+O unfolds", printable(cmp.Or(usage.Model, m.name)), transcript.Tokens(usage.Total)}
+	parts := []string{state, "Ctrl+O unfolds", printable(cmp.Or(usage.Model, m.name)), usage.String()}
 	return faint(ansi.Truncate(strings.Join(slices.DeleteFunc(parts, func(part string) bool { return part == "" }), " · "), m.painter.width, "…"))
 }

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"strings"
 	"time"
+	"unicode"
 
 	pb "github.com/toolyard/toolyard/gen/toolyard/v1"
 )
@@ -62,6 +63,8 @@ type Card struct {
 
 	// Text is Markdown on Assistant, Thinking and Brief cards, and plain on User, Notice and Error cards.
 	Text string
+	// Passages is Text in parts, while the card is a draft.
+	Passages []Passage
 	// Message is set on a User card.
 	Message *pb.UserMessage
 	// Call is set on Tool and Skill cards.
@@ -121,7 +124,8 @@ func (c *Card) Root() *Card {
 
 // Outcome says in a few words how a request was closed, or "" while it is open.
 func (c *Card) Outcome() string {
-	switch approval, question := c.Resolved.GetApproval(), c.Resolved.GetQuestion(); {
+	approval, question, action := c.Resolved.GetApproval(), c.Resolved.GetQuestion(), c.Resolved.GetElicitation()
+	switch {
 	case c.Resolved == nil:
 		return ""
 	case c.State == Cancelled:
@@ -134,10 +138,25 @@ func (c *Card) Outcome() string {
 		return "Denied: " + approval.Reason
 	case approval != nil:
 		return "Denied"
-	case c.Request.GetQuestion() != nil && len(question.GetAnswers()) == 0:
+	case c.Request.GetQuestion() != nil && len(question.GetAnswers()) == 0, action == pb.ElicitationAction_ELICITATION_ACTION_DECLINE:
 		return "Declined"
+	case c.Request.GetElicitation() != nil && action != pb.ElicitationAction_ELICITATION_ACTION_ACCEPT:
+		return "Dismissed"
 	}
 	return "Answered"
+}
+
+// Visible spells out the characters that could hide or reorder what a person is asked to approve.
+func Visible(text string) string {
+	var out strings.Builder
+	for _, c := range text {
+		if c != '\n' && c != '\t' && unicode.In(c, unicode.Cc, unicode.Cf) {
+			fmt.Fprintf(&out, "‹%U›", c)
+		} else {
+			out.WriteRune(c)
+		}
+	}
+	return out.String()
 }
 
 // TodoText is how an item reads in its present state.

@@ -11,8 +11,9 @@ import (
 
 // draft is a card whose text is still being written.
 type draft struct {
-	card *Card
-	text strings.Builder
+	card     *Card
+	text     strings.Builder
+	splitter splitter
 }
 
 func (t *Transcript) entry(entry *pb.Entry) {
@@ -83,7 +84,7 @@ func (t *Transcript) text(entry *pb.Entry, kind Kind, text *pb.ModelText) {
 	if open := t.drafts[text.DraftId]; open != nil {
 		delete(t.drafts, text.DraftId)
 		open.card.Kind, open.card.State, open.card.Sequence, open.card.Time = kind, Done, card.Sequence, card.Time
-		card = open.card
+		card, open.card.Passages = open.card, nil
 	} else if id := draftCardID(text.DraftId); text.DraftId != "" && t.byID[id] == nil {
 		card.ID = id
 	}
@@ -115,6 +116,7 @@ func (t *Transcript) draft(piece *pb.Draft) {
 	}
 	open.text.WriteString(piece.Text)
 	open.card.Text = open.text.String()
+	open.card.Passages = open.splitter.grow(open.card.Text)
 }
 
 func (t *Transcript) discard(id string) {

@@ -14,6 +14,11 @@ import (
 
 const firstRetry, longestRetry = 100 * time.Millisecond, 3 * time.Second
 
+// Answerable lists the kinds of request that get a card, for ChatRequest.can_answer.
+func Answerable() []pb.RequestKind {
+	return []pb.RequestKind{pb.RequestKind_REQUEST_KIND_APPROVAL, pb.RequestKind_REQUEST_KIND_QUESTION, pb.RequestKind_REQUEST_KIND_ELICITATION}
+}
+
 // Update is one piece of news of a conversation. One field is set.
 type Update struct {
 	Entry *pb.Entry

@@ -11,6 +11,7 @@ package transcript
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 
 	pb "github.com/toolyard/toolyard/gen/toolyard/v1"
@@ -52,6 +53,15 @@ type Usage struct {
 	// Model is the main agent's, and Context is how much of its Window is in use.
 	Model           string
 	Context, Window int64
+}
+
+// String reads "12.3k in · 450 out · 6% of context", or is "" before the first reply.
+func (u Usage) String() string {
+	tokens := Tokens(u.Total)
+	if tokens == "" || u.Window <= 0 {
+		return tokens
+	}
+	return fmt.Sprintf("%s · %d%% of context", tokens, 100*u.Context/u.Window)
 }
 
 // New returns an empty transcript.
@@ -103,6 +113,18 @@ func (t *Transcript) Running() bool {
 
 // Busy is like Running, but counts sub-agents in the background too.
 func (t *Transcript) Busy() bool { return len(t.runs) > 0 }
+
+// Activity says what a busy conversation is doing: the todo in progress, if there is one.
+func (t *Transcript) Activity() string {
+	if card := t.todos[""]; card != nil {
+		for _, todo := range card.Todos {
+			if todo.Status == pb.TodoStatus_TODO_STATUS_IN_PROGRESS {
+				return TodoText(todo)
+			}
+		}
+	}
+	return "Working"
+}
 
 // Usage returns the cost so far.
 func (t *Transcript) Usage() Usage { return t.usage }

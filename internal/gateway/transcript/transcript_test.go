@@ -1,6 +1,7 @@
 package transcript_test
 
 import (
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -50,4 +51,23 @@ func TestDraftsNeverShowTextTwice(t *testing.T) {
 	if cards := log.Cards(); len(cards) != 1 || cards[0].Text != "Hello" || cards[0].State != transcript.Done {
 		t.Errorf("the cards are %+v", cards)
 	}
+}
+
+func TestDiffTellsRemovedLinesFromHeaders(t *testing.T) {
+	got := transcript.Diff("--- a/q.sql\n+++ b/q.sql\n@@ -1,2 +1 @@\n--- comment\r\n same\u202e\n\\ No newline at end of file\n--- a/r\n+++ b/r\n@@ -0,0 +1 @@\n+new")
+	want := []transcript.DiffLine{{Kind: "hunk", Text: "@@ -1,2 +1 @@"}, {Kind: "removed", Text: "--- comment"}, {Kind: "same", Text: " same‹U+202E›"}, {Kind: "hunk", Text: "@@ -0,0 +1 @@"}, {Kind: "added", Text: "+new"}}
+	if !slices.Equal(got, want) {
+		t.Errorf("got %q, want %q", got, want)
+	}
+}
+
+func FuzzDiff(f *testing.F) {
+	f.Add("@@ -1,99999999999999999999 +1 @@\n\n-a\n+b")
+	f.Fuzz(func(t *testing.T, diff string) {
+		for _, line := range transcript.Diff(diff) {
+			if !slices.Contains([]string{"hunk", "added", "removed", "same"}, line.Kind) || strings.ContainsAny(line.Text, "\n\r\x1b") {
+				t.Errorf("got %q", line)
+			}
+		}
+	})
 }

@@ -13,7 +13,8 @@ import (
 	"google.golang.org/grpc/status"
 
 	pb "github.com/toolyard/toolyard/gen/toolyard/v1"
-	"github.com/toolyard/toolyard/internal/gateway/web/form"
+	"github.com/toolyard/toolyard/internal/gateway/form"
+	"github.com/toolyard/toolyard/internal/gateway/transcript"
 )
 
 // send answers with the conversation's id once the message is stored. The run is seen through events.
@@ -27,7 +28,7 @@ func (s *Site) send(w http.ResponseWriter, r *http.Request) error {
 	stream, err := s.chat.Chat(ctx, &pb.ChatRequest{
 		ConversationId: r.PostFormValue("conversation"), MessageId: r.PostFormValue("message"), Text: r.PostFormValue("text"),
 		ChosenTools: r.PostForm["tool"], PermissionMode: pb.PermissionMode(mode),
-		CanAnswer: []pb.RequestKind{pb.RequestKind_REQUEST_KIND_APPROVAL, pb.RequestKind_REQUEST_KIND_QUESTION, pb.RequestKind_REQUEST_KIND_ELICITATION},
+		CanAnswer: transcript.Answerable(),
 	})
 	if err != nil {
 		return err

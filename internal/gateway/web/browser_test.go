@@ -71,15 +71,21 @@ func (b browser) until(condition string) {
 	}
 }
 
+// find waits for an element, and for the scripts that act on it.
+func (b browser) find(selector string) {
+	b.Helper()
+	b.until(`document.readyState == "complete" && has(` + strconv.Quote(selector) + `)`)
+}
+
 func (b browser) click(selector string) {
 	b.Helper()
-	b.until("has(" + strconv.Quote(selector) + ")")
+	b.find(selector)
 	b.read("document.querySelector(" + strconv.Quote(selector) + ").click()")
 }
 
 func (b browser) write(selector, keys string) {
 	b.Helper()
-	b.until("has(" + strconv.Quote(selector) + ")")
+	b.find(selector)
 	b.read("document.querySelector(" + strconv.Quote(selector) + ").focus()")
 	b.do(chromedp.KeyEvent(keys))
 }
@@ -100,7 +106,7 @@ func TestInABrowser(t *testing.T) {
 	ctx := startBrowser(t)
 	for name, check := range map[string]func(browser){
 		"cards": checkCards, "requests": checkRequests, "recommendation": checkRecommendationStopAndReconnection,
-		"tools": checkToolsWithoutAModel, "history": checkLongHistory,
+		"tools": checkToolsWithoutAModel, "history": checkLongHistory, "forms": checkForms, "authentication": checkAuthentication, "long answer": checkLongAnswer,
 	} {
 		t.Run(name, func(t *testing.T) {
 			b := browser{t, ctx}
@@ -163,6 +169,7 @@ func checkRequests(b browser) {
 	b.write(composer, "hi\r")
 	b.until(`has("form .plan", "Steps")`)
 	b.click("form[data-request] [value=allow]")
+	b.write("form[data-request] [name=other0]", "\x1b")
 	b.click("form[data-request] [name=question0][value='1']")
 	b.click("form[data-request] [value=answer]")
 	b.until(`has(".answers", "Winter") && has("[data-kind=skill] .progress", "50%") && has("[data-kind=skill] .cards form[data-request]")`)

@@ -1,10 +1,10 @@
 package web
 
 import (
+	"bytes"
 	"context"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"net/http"
 	"strconv"
 	"sync"
@@ -22,8 +22,8 @@ const (
 	keepAlive = 15 * time.Second
 	// writeWait is how long a browser may leave an event unread.
 	writeWait = time.Minute
-	// A card is sent whole, so a stream rests after each event: for as long as it took
-	// to render, and by its size. Tokens that come meanwhile go out together.
+	// A stream rests after sending whole cards: for as long as they took to render, and
+	// by their size. A tool's output that comes meanwhile goes out together.
 	restPerByte = 500 * time.Nanosecond
 	longestRest = time.Second
 	backlog     = 1024
@@ -35,8 +35,10 @@ type patch struct {
 	Sequence int64    `json:"sequence"`
 	Removed  []string `json:"removed,omitempty"`
 	// Cards are in the page's order, so each one's parent and predecessor are in place before it.
-	Cards []placedCard `json:"cards,omitempty"`
-	Busy  bool         `json:"busy"`
+	Cards    []placedCard `json:"cards,omitempty"`
+	Grown    []growth     `json:"grown,omitempty"`
+	Busy     bool         `json:"busy"`
+	Activity string       `json:"activity"`
 	// Offline is set while the gateway cannot read the conversation.
 	Offline        bool            `json:"offline"`
 	Requests       int             `json:"requests"`
@@ -49,6 +51,12 @@ type placedCard struct {
 	Parent string `json:"parent,omitempty"`
 	After  string `json:"after,omitempty"`
 	HTML   string `json:"html"`
+}
+
+// growth replaces the last passage of a draft that the page has.
+type growth struct {
+	ID   string `json:"id"`
+	HTML string `json:"html"`
 }
 
 type recommendation struct {
@@ -64,7 +72,9 @@ type follower struct {
 	// shown is the latest entry that the browser had when it connected.
 	shown   int64
 	changed map[*transcript.Card]bool
-	next    patch
+	// passages counts those that the browser has of each draft.
+	passages map[*transcript.Card]int
+	next     patch
 	// replayed is set once the history has been read, and live while the stream holds.
 	replayed, live bool
 }
@@ -75,7 +85,7 @@ func (s *Site) events(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return invalid("after must be the number of an entry")
 	}
-	f := &follower{site: s, transcript: transcript.New(), shown: shown, changed: map[*transcript.Card]bool{}}
+	f := &follower{site: s, transcript: transcript.New(), shown: shown, changed: map[*transcript.Card]bool{}, passages: map[*transcript.Card]int{}}
 	var following sync.WaitGroup
 	defer following.Wait()
 	ctx, stop := context.WithCancelCause(r.Context())
@@ -124,7 +134,9 @@ func (f *follower) relay(ctx context.Context, w http.ResponseWriter, updates <-c
 		if err != nil {
 			return
 		}
-		time.Sleep(min(rendering+time.Duration(size)*restPerByte, longestRest))
+		if len(next.Cards) > 0 {
+			time.Sleep(min(rendering+time.Duration(size)*restPerByte, longestRest))
+		}
 	}
 }
 
@@ -140,6 +152,8 @@ func (f *follower) take(update transcript.Update) {
 	}
 	for _, card := range change.Removed {
 		f.next.Removed = append(f.next.Removed, card.ID)
+		delete(f.changed, card)
+		delete(f.passages, card)
 	}
 	if update.Entry.GetEvent().GetModeChange() != nil && f.transcript.Mode() != pb.PermissionMode_PERMISSION_MODE_UNSPECIFIED {
 		f.next.Mode = f.transcript.Mode().String()
@@ -148,14 +162,11 @@ func (f *follower) take(update transcript.Update) {
 
 func (f *follower) patch() (patch, error) {
 	t := f.transcript
-	err := f.collect("", t.Cards())
+	err := errors.Join(f.grow(), f.collect("", t.Cards()))
 	next := f.next
 	f.next = patch{}
-	clear(f.changed)
 	next.Sequence, next.Busy, next.Offline, next.Requests = t.Sequence(), t.Busy(), !f.live, len(t.Requests())
-	if usage := t.Usage(); usage.Window > 0 {
-		next.Usage = fmt.Sprintf("%s · %d%% of context", transcript.Tokens(usage.Total), percent(usage.Context, usage.Window))
-	}
+	next.Activity, next.Usage = t.Activity(), t.Usage().String()
 	if offer := t.Recommendation(time.Now()); offer != nil && err == nil {
 		next.Recommendation = &recommendation{Sequence: offer.Sequence, RemainingMS: time.Until(offer.Expires).Milliseconds()}
 		next.Recommendation.HTML, err = f.site.html("recommendation", offer)
@@ -163,10 +174,34 @@ func (f *follower) patch() (patch, error) {
 	return next, err
 }
 
+// grow deals with the changed drafts that the browser has the start of.
+func (f *follower) grow() error {
+	for card, sent := range f.passages {
+		if card.Passages == nil {
+			delete(f.passages, card)
+		} else if f.changed[card] {
+			html, err := f.site.html("passages", card.Passages[sent-1:])
+			if err != nil {
+				return err
+			}
+			f.next.Grown, f.passages[card] = append(f.next.Grown, growth{card.ID, html}), len(card.Passages)
+			delete(f.changed, card)
+		}
+	}
+	return nil
+}
+
+// collect deals with the other changed cards, which are sent whole.
 func (f *follower) collect(parent string, cards []*transcript.Card) error {
 	after := ""
 	for _, card := range cards {
+		if len(f.changed) == 0 {
+			break
+		}
 		if f.changed[card] {
+			if delete(f.changed, card); card.Passages != nil {
+				f.passages[card] = len(card.Passages)
+			}
 			alone := *card
 			alone.Children = nil
 			html, err := f.site.html("card", &alone)
@@ -185,12 +220,15 @@ func (f *follower) collect(parent string, cards []*transcript.Card) error {
 
 // writeEvent sends JSON, which has no line break that could end the event early.
 func writeEvent[T any](w http.ResponseWriter, name string, data T) (size int, err error) {
-	encoded, err := json.Marshal(data)
-	if err != nil {
+	event := bytes.NewBufferString("event: " + name + "\ndata: ")
+	encoder := json.NewEncoder(event)
+	encoder.SetEscapeHTML(false)
+	if err := encoder.Encode(data); err != nil {
 		return 0, err
 	}
+	event.WriteByte('\n')
 	control := http.NewResponseController(w)
 	_ = control.SetWriteDeadline(time.Now().Add(writeWait)) // not every writer has one
-	size, err = fmt.Fprintf(w, "event: %s\ndata: %s\n\n", name, encoded)
+	size, err = w.Write(event.Bytes())
 	return size, errors.Join(err, control.Flush())
 }

@@ -11,6 +11,7 @@ import (
 
 	pb "github.com/toolyard/toolyard/gen/toolyard/v1"
 	"github.com/toolyard/toolyard/internal/gateway/transcript"
+	"github.com/toolyard/toolyard/internal/rpc"
 )
 
 const (
@@ -24,7 +25,9 @@ const (
 type frame struct {
 	Title, Theme string
 	// View is chat, tools or empty.
-	View  string
+	View string
+	// User is empty unless authentication is on.
+	User  string
 	Model *pb.GetModelResponse
 	List  conversationList
 }
@@ -49,7 +52,7 @@ type chatPage struct {
 }
 
 func (s *Site) frame(r *http.Request, title string) frame {
-	f := frame{Title: title, List: s.list(r.Context(), r.PathValue("id"), "")}
+	f := frame{Title: title, User: rpc.Caller(r.Context()).Name, List: s.list(r.Context(), r.PathValue("id"), "")}
 	f.Model, _ = s.chat.GetModel(r.Context(), &pb.GetModelRequest{}) // a page without it says that there is no model
 	if theme, err := r.Cookie("toolyard-theme"); err == nil {
 		f.Theme = theme.Value
@@ -68,22 +71,28 @@ func (s *Site) conversationList(w http.ResponseWriter, r *http.Request) error {
 }
 
 func (s *Site) chatPage(w http.ResponseWriter, r *http.Request) (err error) {
-	page := chatPage{Transcript: transcript.New(), Modes: []pb.PermissionMode{
-		pb.PermissionMode_PERMISSION_MODE_DEFAULT, pb.PermissionMode_PERMISSION_MODE_ACCEPT_EDITS, pb.PermissionMode_PERMISSION_MODE_PLAN,
-		pb.PermissionMode_PERMISSION_MODE_DONT_ASK, pb.PermissionMode_PERMISSION_MODE_BYPASS_PERMISSIONS,
-	}}
+	page := chatPage{Transcript: transcript.New()}
 	if id := r.PathValue("id"); id != "" {
 		if page.Conversation, err = s.read(r.Context(), id, page.Transcript); err != nil {
 			return err
 		}
-		ctx, cancel := context.WithTimeout(forCaller(r), modeWait)
-		defer cancel()
-		session, _ := s.tools.GetSession(ctx, &pb.GetSessionRequest{SessionId: page.Conversation.SessionId})
-		page.Mode = session.GetSession().GetPermissionMode()
 	}
+	page.Mode, page.Modes = s.modes(r, page.Conversation.GetSessionId())
 	page.Frame = s.frame(r, cmp.Or(page.Conversation.GetTitle(), "New conversation"))
 	page.Frame.View = "chat"
 	return s.render(w, http.StatusOK, "chat-page", page)
+}
+
+// modes returns a session's permission mode, or a new one's, and those that the tool server would accept.
+func (s *Site) modes(r *http.Request, session string) (current pb.PermissionMode, allowed []pb.PermissionMode) {
+	ctx, cancel := context.WithTimeout(forCaller(r), modeWait)
+	defer cancel()
+	server, _ := s.tools.GetStatus(ctx, &pb.GetStatusRequest{}) // without it there is nothing to choose from
+	if session == "" {
+		return server.GetPermissionMode(), server.GetAllowedPermissionModes()
+	}
+	found, _ := s.tools.GetSession(ctx, &pb.GetSessionRequest{SessionId: session})
+	return found.GetSession().GetPermissionMode(), server.GetAllowedPermissionModes()
 }
 
 func (s *Site) read(ctx context.Context, id string, into *transcript.Transcript) (*pb.Conversation, error) {

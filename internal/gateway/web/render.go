@@ -9,6 +9,7 @@ import (
 	"io"
 	"net/http"
 	"path"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -17,17 +18,17 @@ import (
 	"google.golang.org/grpc/status"
 
 	pb "github.com/toolyard/toolyard/gen/toolyard/v1"
+	"github.com/toolyard/toolyard/internal/gateway/form"
 	"github.com/toolyard/toolyard/internal/gateway/transcript"
-	"github.com/toolyard/toolyard/internal/gateway/web/form"
 	"github.com/toolyard/toolyard/internal/gateway/web/markup"
 )
 
 func functions() template.FuncMap {
 	renderer := markup.New()
 	return template.FuncMap{
-		"markdown": renderer.Markdown, "code": renderer.Code, "diff": markup.Diff, "output": markup.Output, "visible": markup.Visible, "safeURL": markup.SafeURL,
+		"markdown": renderer.Markdown, "code": renderer.Code, "output": markup.Output, "safeURL": markup.SafeURL, "quoted": quoted,
 		"members": form.Members, "fields": form.Fields, "skeleton": form.Skeleton, "indent": form.Indent,
-		"tokens": transcript.Tokens, "todoText": transcript.TodoText, "modeName": transcript.ModeName,
+		"tokens": transcript.Tokens, "todoText": transcript.TodoText, "modeName": transcript.ModeName, "diff": transcript.Diff, "visible": transcript.Visible,
 		"imageURL": imageURL, "duration": duration, "ago": ago, "word": word, "finished": finished,
 	}
 }
@@ -107,4 +108,9 @@ func finished(todos []*pb.Todo) (n int) {
 	return n
 }
 
-func percent(part, whole int64) int64 { return 100 * part / max(whole, 1) }
+// quoted sets what stands between backticks as code, and leaves all else as it is.
+func quoted(text string) template.HTML {
+	return template.HTML(backticked.ReplaceAllString(template.HTMLEscapeString(text), "<code>$1</code>"))
+}
+
+var backticked = regexp.MustCompile("`([^`]+)`")

@@ -77,3 +77,10 @@ func TestTextIsNeverMarkup(t *testing.T) {
 		t.Errorf("the policy is %q", policy)
 	}
 }
+
+func TestOnlyModesThatTheToolServerAcceptsAreOffered(t *testing.T) {
+	_, page := fetch(t, gatewaytest.Start(t, apptest.Start(t, apptest.Mode(tool.ModeAcceptEdits)).Addr, nil).HTTPAddr, nil)
+	if !strings.Contains(page, "selected>Mode: accept edits") || !strings.Contains(page, "Mode: plan") || strings.Contains(page, "Mode: bypass") {
+		t.Errorf("the page is %s", page)
+	}
+}

@@ -1,12 +1,10 @@
 package markup
 
 import (
-	"fmt"
 	"html/template"
 	"regexp"
 	"strings"
 	"time"
-	"unicode"
 
 	"github.com/alecthomas/chroma/v2"
 	"github.com/alecthomas/chroma/v2/lexers"
@@ -60,41 +58,7 @@ func highlight(out *strings.Builder, lexer chroma.Lexer, code string) (rest stri
 	return code
 }
 
-// DiffLine is a line of a unified diff. Its Kind is file, hunk, added, removed or same.
-type DiffLine struct{ Kind, Text string }
-
-// Diff classifies the lines of a unified diff.
-func Diff(diff string) (lines []DiffLine) {
-	// The lines that the hunk has left tell a removed "-- comment" from the next file's header.
-	before, after := 0, 0
-	for line := range strings.Lines(diff) {
-		kind := "file"
-		switch counts := hunkHeader.FindStringSubmatch(line); {
-		case counts != nil:
-			kind, before, after = "hunk", lineCount(counts[1]), lineCount(counts[2])
-		case before <= 0 && after <= 0:
-		case line[0] == '+':
-			kind, after = "added", after-1
-		case line[0] == '-':
-			kind, before = "removed", before-1
-		case line[0] != '\\':
-			kind, before, after = "same", before-1, after-1
-		}
-		lines = append(lines, DiffLine{kind, Visible(strings.TrimRight(line, "\r\n"))})
-	}
-	return lines
-}
-
-func lineCount(text string) int {
-	n := 1
-	_, _ = fmt.Sscan(text, &n) // a header leaves out a count of 1
-	return n
-}
-
-var (
-	hunkHeader   = regexp.MustCompile(`^@@ -\d+(?:,(\d+))? \+\d+(?:,(\d+))? @@`)
-	terminalCode = regexp.MustCompile(`\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\a\x1b\n]*(?:\a|\x1b\\))`)
-)
+var terminalCode = regexp.MustCompile(`\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\a\x1b\n]*(?:\a|\x1b\\))`)
 
 // Output removes a terminal's colour and cursor codes.
 func Output(text string) string {
@@ -102,17 +66,4 @@ func Output(text string) string {
 		return text
 	}
 	return terminalCode.ReplaceAllString(text, "")
-}
-
-// Visible spells out the characters that could hide or reorder what a person is asked to approve.
-func Visible(text string) string {
-	var out strings.Builder
-	for _, c := range text {
-		if c != '\n' && c != '\t' && unicode.In(c, unicode.Cc, unicode.Cf) {
-			fmt.Fprintf(&out, "‹%U›", c)
-		} else {
-			out.WriteRune(c)
-		}
-	}
-	return out.String()
 }

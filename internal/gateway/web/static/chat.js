@@ -99,6 +99,7 @@ function showState(patch) {
   $("#working").hidden = !patch.busy || patch.requests > 0;
   $("#waiting").hidden = patch.requests === 0;
   $("#waiting span").textContent = patch.requests === 1 ? "A request waits for your answer" : `${patch.requests} requests wait for your answer`;
+  $("#activity").textContent = patch.activity;
   $("#usage").textContent = patch.usage;
   if (patch.mode && !modeChanged) mode.value = patch.mode;
   recommend(patch.recommendation);
@@ -125,7 +126,7 @@ Object.assign(actions, {
 });
 
 document.addEventListener("submit", reporting((event) => {
-  if (event.target.method === "dialog") return;
+  if (event.target.closest("dialog")) return;
   event.preventDefault();
   return event.target === composer ? send() : answer(event.target, event.submitter);
 }));
@@ -140,6 +141,8 @@ input.addEventListener("keydown", (event) => {
 
 /** The button that a key presses. Where Alt and a key type another character, they go on doing so. */
 function buttonFor(event) {
+  // In a request's form, Esc may be meant for a date picker, and would cost what was filled in.
+  if (event.key === "Escape" && event.target.closest("form[data-request]")) return null;
   if (event.key === "Escape") return $("[data-action=dismiss]") ?? $("#stop:not([hidden])");
   if (!event.altKey || event.ctrlKey || event.metaKey) return null;
   return event.key === "r" ? $("#waiting:not([hidden])") : recommendedRows()[Number(event.key) - 1];

@@ -8,7 +8,8 @@ export const actions = {};
 async function request(url, options) {
   let response;
   try {
-    response = await fetch(url, { ...options, headers: { "Toolyard-Page": "1" } });
+    // The page's own address may hold a password, which fetch would refuse.
+    response = await fetch(location.origin + url, { ...options, headers: { "Toolyard-Page": "1" } });
   } catch (error) {
     throw error.name === "AbortError" ? error : new Error("The gateway does not answer. Try again in a moment.");
   }

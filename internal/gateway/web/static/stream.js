@@ -33,6 +33,11 @@ function update(card, fresh) {
   if (focused) after.firstElementChild.focus({ preventScroll: true });
 }
 
+/** Replaces a draft's last passage, which is the only one that can have changed. */
+function grow({ id, html }) {
+  $(".prose", cardByID(id)).lastElementChild.replaceWith(fragment(html));
+}
+
 cards.addEventListener("click", (event) => {
   if (event.target.closest("summary")) event.target.closest(".card").dataset.folded = "by hand";
 });
@@ -75,6 +80,7 @@ export function follow(conversation, onPatch, onGone) {
       if (first) cards.querySelectorAll("[data-draft]").forEach((draft) => draft.remove());
       patch.removed?.forEach((id) => cardByID(id)?.remove());
       patch.cards?.forEach(place);
+      patch.grown?.forEach(grow);
       [sequence, failures, first] = [patch.sequence, 0, false];
       $("#connection").textContent = patch.offline ? "Reconnecting…" : "";
       onPatch(patch);

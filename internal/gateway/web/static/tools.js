@@ -18,7 +18,7 @@ function remember(key, value) {
   const url = new URL(location);
   if (value) url.searchParams.set(key, value);
   else url.searchParams.delete(key);
-  history.replaceState(null, "", url);
+  history.replaceState(null, "", url.pathname + url.search);
   markChosen();
 }
 
@@ -86,7 +86,7 @@ results.addEventListener("click", reporting((event) => {
 }));
 
 document.addEventListener("submit", reporting(async (event) => {
-  if (event.target.method === "dialog") return;
+  if (event.target.closest("dialog")) return;
   event.preventDefault();
   if (event.target.id === "run") return run(event.target);
   clearTimeout(typing);

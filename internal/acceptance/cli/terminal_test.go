@@ -1,0 +1,73 @@
+//go:build unix
+
+package cli
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"strings"
+	"testing"
+
+	"github.com/toolyard/toolyard/internal/app/apptest"
+	"github.com/toolyard/toolyard/internal/gateway/app/gatewaytest"
+	"github.com/toolyard/toolyard/internal/gateway/llm/llmtest"
+	"github.com/toolyard/toolyard/internal/tool"
+)
+
+func TestTerminalFillsInForms(t *testing.T) {
+	const schema = `{"required":["name"],"properties":{"name":{"type":"string"},"age":{"type":"integer","maximum":120,"default":30},"note":{"type":"string"},
+		"agreed":{"type":"boolean"},"fish":{"type":"array","items":{"anyOf":[{"const":"f1","title":"Tuna"},{"const":"f2","title":"Cod"}]}}}}`
+	enrol := tool.New(tool.Spec{Name: "Enrol", Description: "Enrol."}, func(ctx context.Context, call tool.Call, _ struct{}) (tool.Result, error) {
+		answer, err := call.Client.Ask(ctx, tool.Elicitation{Server: "club", Message: "Who are you?", Schema: []byte(schema)})
+		return tool.Textf("%s %s", answer.Action, answer.Form), err
+	})
+	tools := apptest.Start(t, apptest.Mode(tool.ModeBypass), apptest.Tools(enrol))
+	s := openScreen(t, chat(gatewaytest.Start(t, tools.Addr, llmtest.Start(t, llmtest.OpenAI, llmtest.Use("Enrol", `{}`), llmtest.Use("Enrol", `{}`), llmtest.Say("Bye.")))))
+	s.press("hi\r").shows("club: Who are you?", "1 Fill it in")
+	s.press("1\r\r").shows("name is required")
+	s.press("张三\r121\r").shows("at most 120", "Enter alone gives 30")
+	s.press("\x03\r\r2\r").shows("5/5 fish", "2 Cod")
+	s.press("2,1\r").shows(`accept {"name":"张三","age":30,"agreed":false,"fish":["f2","f1"]}`, "1 Fill it in")
+	s.press("2\r").shows("Declined", "Bye.")
+}
+
+func TestTerminalKeepsItsPlaceWhileAnAnswerGrows(t *testing.T) {
+	pieces := make(chan string)
+	s := openScreen(t, chat(gatewaytest.Start(t, apptest.Start(t).Addr, llmtest.Start(t, llmtest.OpenAI, llmtest.Reply{Pieces: pieces}))))
+	s.press("count\r")
+	write := func(from, to int) {
+		for i := from; i <= to; i++ {
+			pieces <- fmt.Sprintf("- item %d.\n", i)
+		}
+	}
+	write(1, 100)
+	s.shows("item 70.", "item 100.")
+	s.press("\x1b[5~\x1b[5~\x1b[A").shows("item 30.", "!item 100.", "Scrolled up")
+	write(101, 200)
+	close(pieces)
+	s.shows("item 30.", " out")
+	s.press(strings.Repeat("\x1b[6~", 10)).shows("item 200.", "Enter sends")
+}
+
+func TestAScriptGivesInputAndAMode(t *testing.T) {
+	tools, write := apptest.Start(t, apptest.Mode(tool.ModeAcceptEdits)), llmtest.Use("Write", `{"file_path":"f","content":""}`)
+	model := llmtest.Start(t, llmtest.OpenAI, write, llmtest.Say("No."), write, llmtest.Say("Yes."))
+	gateway := gatewaytest.Start(t, tools.Addr, model)
+	cmd := chat(gateway, "-p", "Review this", "--permission-mode", "plan")
+	cmd.Stdin = strings.NewReader("\ufeff+a line\r\n")
+	if output, err := cmd.CombinedOutput(); err != nil || !strings.Contains(string(output), "Write: ") || !strings.HasPrefix(model.Last().Prompt(), "Review this\n\n+a line\n") {
+		t.Errorf("the model got %q, and the script %s, %v", model.Last().Prompt(), output, err)
+	}
+	silent, held, err := os.Pipe()
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer held.Close()
+	cmd = chat(gateway, "-p", "Write")
+	cmd.Stdin = silent
+	output, _ := cmd.CombinedOutput()
+	if _, err := os.Stat(tools.Path("f")); err != nil || !strings.Contains(string(output), "was silent") {
+		t.Errorf("%v; the script got %s", err, output)
+	}
+}
