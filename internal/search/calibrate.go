@@ -7,8 +7,8 @@ const (
 	DefaultStrictness = 0.48
 	// gateDepth is how many hits the gate counts on, which is how many prefetch attaches.
 	gateDepth = 3
-	// leastSuggested is the score under which a hit is not worth its tokens.
-	leastSuggested = 0.01
+	// A hit is not worth its tokens under the score leastSuggested, or under leastShare of the first hit's.
+	leastSuggested, leastShare = 0.01, 1.0 / 30
 	// namedChance is the least score of a document that the query names.
 	namedChance = 0.9
 )

@@ -60,7 +60,7 @@ func (x *Index) Suggest(ctx context.Context, q Query) []Hit {
 func (x *Index) Consider(ctx context.Context, q Query) (hits []Hit, pass bool) {
 	r := x.rank(ctx, q, false)
 	defer r.release()
-	hits = slices.DeleteFunc(r.hits(), func(h Hit) bool { return h.Score < leastSuggested })
+	hits = slices.DeleteFunc(r.hits(), func(h Hit) bool { return h.Score < max(leastSuggested, leastShare*r.best[0].chance) })
 	return hits, len(hits) > 0 && Confidence(hits) >= x.engine.strictness
 }
 

@@ -539,9 +539,10 @@ type ToolResult struct {
 	OutputId string `protobuf:"bytes,9,opt,name=output_id,json=outputId,proto3" json:"output_id,omitempty"`
 	// Set when the structured result was too long for structured_json. ReadOutput gives it.
 	StructuredOutputId string `protobuf:"bytes,10,opt,name=structured_output_id,json=structuredOutputId,proto3" json:"structured_output_id,omitempty"`
-	DurationMs         int32  `protobuf:"varint,11,opt,name=duration_ms,json=durationMs,proto3" json:"duration_ms,omitempty"`
-	unknownFields      protoimpl.UnknownFields
-	sizeCache          protoimpl.SizeCache
+	// The whole call, with its hooks and any wait for approval.
+	DurationMs    int32 `protobuf:"varint,11,opt,name=duration_ms,json=durationMs,proto3" json:"duration_ms,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *ToolResult) Reset() {

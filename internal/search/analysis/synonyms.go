@@ -14,6 +14,7 @@ var synonyms = synonymTable(
 	[]string{"stop", "cancel", "kill", "terminate"},
 	[]string{"write", "save"},
 	[]string{"buy", "purchase"},
+	[]string{"add", "sum"},
 	[]string{"calculate", "compute"},
 	[]string{"folder", "directory", "dir"},
 	[]string{"image", "picture", "photo", "img"},
