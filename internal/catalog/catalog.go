@@ -26,7 +26,7 @@ type Catalog struct {
 	overrides []Override
 	log       *slog.Logger
 	current   atomic.Pointer[snapshot]
-	pending   atomic.Pointer[[]string]
+	absent    atomic.Pointer[[]Absent]
 
 	mu      sync.Mutex
 	sources map[string]map[tool.Tool]*Entry
@@ -84,17 +84,6 @@ func (c *Catalog) UnusedOverrides() (patterns []string) {
 		patterns = append(patterns, o.Pattern)
 	}
 	return patterns
-}
-
-// SetConnecting records the MCP servers whose tools are not known yet.
-func (c *Catalog) SetConnecting(servers []string) { c.pending.Store(&servers) }
-
-// Connecting returns what [Catalog.SetConnecting] recorded.
-func (c *Catalog) Connecting() []string {
-	if servers := c.pending.Load(); servers != nil {
-		return *servers
-	}
-	return nil
 }
 
 // Has reports whether a tool has this name or alias.

@@ -70,6 +70,11 @@ func failed(name string, input json.RawMessage, result tool.Result) Target {
 }
 
 func unknownTool(ctx context.Context, s *session.Session, name string) tool.Result {
+	for _, absent := range s.Absent() {
+		if strings.HasPrefix(name, absent.Prefix) {
+			return tool.Failf("%s, so %s was not run. `toolyard mcp list` tells the operator more.", absent, name)
+		}
+	}
 	text := "There is no tool named " + name + "."
 	if nearest := s.Tools().Nearest(ctx, name); len(nearest) > 0 {
 		text += " The nearest names are: " + strings.Join(nearest, ", ") + "."

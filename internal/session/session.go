@@ -35,6 +35,9 @@ func (s *Session) Stored() bool { return s.Ref != 0 }
 // Tools returns the tools as this session sees them now.
 func (s *Session) Tools() *catalog.View { return s.filter.View() }
 
+// Absent returns the MCP servers that have brought no tools.
+func (s *Session) Absent() []catalog.Absent { return s.filter.Absent() }
+
 // Root returns the session at the top of this one's family.
 func (s *Session) Root() *Session {
 	for s.parent != nil {

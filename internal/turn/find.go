@@ -2,8 +2,10 @@ package turn
 
 import (
 	"context"
+	"slices"
 	"time"
 
+	"github.com/toolyard/toolyard/internal/catalog"
 	"github.com/toolyard/toolyard/internal/execute"
 	"github.com/toolyard/toolyard/internal/session"
 )
@@ -17,7 +19,9 @@ const (
 // find is [execute.Find] for a replica that may have only just started. Retries
 // reach it before its health says so, and "no such tool" would be their result for good.
 func (r *Runner) find(ctx context.Context, s *session.Session, call Call) execute.Target {
-	warming := func() bool { return time.Since(r.started) < warmUp && len(r.Sessions.Connecting()) > 0 }
+	warming := func() bool {
+		return time.Since(r.started) < warmUp && slices.ContainsFunc(s.Absent(), func(a catalog.Absent) bool { return a.Reason == catalog.Connecting })
+	}
 	// Asked first, since a server's tools arrive before it stops counting as connecting.
 	wait := warming()
 	target := execute.Find(ctx, s, call.Name, call.Input)

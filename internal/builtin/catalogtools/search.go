@@ -63,8 +63,10 @@ func newSearch(all *catalog.Catalog, sessions *session.Manager) tool.Tool {
 			parts = append(parts, "Call these directly if they are in your tool list, and otherwise with ExecuteTool.", discovery.Describe(loaded))
 		}
 		text := cmp.Or(strings.Join(parts, "\n\n"), "No tool matches. Try other words for the action or its object, or fewer of them.")
-		if connecting := all.Connecting(); len(connecting) > 0 {
-			text += "\n\nThese servers are still connecting, and may add tools: " + strings.Join(connecting, ", ") + "."
+		for _, absent := range all.Absent() {
+			if absent.Reason != catalog.Disabled {
+				text += "\n" + absent.String() + ", so its tools were not searched."
+			}
 		}
 		return tool.Text(text), nil
 	})

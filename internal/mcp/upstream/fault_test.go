@@ -45,6 +45,10 @@ func TestSlowAndBrokenServersAffectNoOther(t *testing.T) {
 	for name, want := range map[string]string{"hasty": "did not answer", "missing": "not installed", "unset": "TEST_NEVER_SET", "gone": "Not Found"} {
 		mcptest.Eventually(t, name+"'s error", func() bool { return strings.Contains(statusOf(t, s, name).GetLastError(), want) })
 	}
+	s.Expect(s.Exec("open", "mcp__unset__echo", "{}"), apptest.Failed, "server unset is disabled")
+	mcptest.Eventually(t, "ToolSearch to name a server that is down", func() bool {
+		return strings.Contains(s.Exec("open", "ToolSearch", `{"query":"echo"}`).String(), "server missing could not be started")
+	})
 	if text := statusOf(t, s, "gone").String(); strings.Contains(text, "hunter2") || strings.Contains(text, "0123456789") {
 		t.Errorf("the status shows the URL's secret: %s", text)
 	}

@@ -19,6 +19,7 @@ import (
 	pb "github.com/toolyard/toolyard/gen/toolyard/v1"
 	"github.com/toolyard/toolyard/internal/catalog"
 	"github.com/toolyard/toolyard/internal/config"
+	"github.com/toolyard/toolyard/internal/mcp/definition"
 	"github.com/toolyard/toolyard/internal/mcp/loop"
 	"github.com/toolyard/toolyard/internal/mcp/state"
 	"github.com/toolyard/toolyard/internal/tool"
@@ -170,13 +171,14 @@ func (m *Manager) publish() {
 	m.publishing.Lock()
 	defer m.publishing.Unlock()
 	var tools []tool.Tool
-	var connecting []string
+	var absent []catalog.Absent
 	settled := true
 	for _, s := range m.all() {
 		s.mu.Lock()
 		tools = append(tools, s.tools...)
-		if s.list == nil && s.state == connectingState {
-			connecting, settled = append(connecting, s.name), settled && s.attempts > 0
+		if s.list == nil {
+			absent = append(absent, catalog.Absent{Server: s.name, Prefix: definition.PlainName(s.name, ""), Reason: absence(s.state)})
+			settled = settled && (s.state != connectingState || s.attempts > 0)
 		}
 		s.mu.Unlock()
 	}
@@ -186,7 +188,7 @@ func (m *Manager) publish() {
 			m.opts.Published()
 		}
 	}
-	m.opts.Catalog.SetConnecting(connecting)
+	m.opts.Catalog.SetAbsent(absent)
 	select {
 	case <-m.loaded:
 	default:
@@ -194,6 +196,18 @@ func (m *Manager) publish() {
 			close(m.loaded)
 		}
 	}
+}
+
+func absence(state pb.McpServerState) catalog.Absence {
+	switch state {
+	case connectingState:
+		return catalog.Connecting
+	case needsLoginState:
+		return catalog.NeedsLogin
+	case disabledState:
+		return catalog.Disabled
+	}
+	return catalog.Failed
 }
 
 // Status describes each server, and says why the files could not be read again, if so.
