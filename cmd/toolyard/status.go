@@ -86,7 +86,9 @@ func serverFinding(s *pb.McpServerStatus) *pb.Check {
 		summary += fmt.Sprintf(", %d tools (%s)", s.GetToolCount(), s.GetTransport())
 	}
 	lines := append([]string{summary}, s.GetWarnings()...)
-	if s.GetLastError() != "" {
+	if s.GetLastError() != "" && well {
+		lines = append(lines, "has recovered from: "+s.GetLastError())
+	} else if s.GetLastError() != "" {
 		lines = append(lines, "last error: "+s.GetLastError())
 	}
 	for line := range strings.Lines(strings.TrimSpace(s.GetStderrTail())) {

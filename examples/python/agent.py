@@ -13,12 +13,12 @@ from datetime import datetime
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 import grpc
-from openai import OpenAI
+from openai import OpenAI, OpenAIError
 from openai.types.chat import ChatCompletionMessageParam, ChatCompletionToolParam
 
 from toolyard.v1 import request_pb2 as requests
 from toolyard.v1 import tool_service_pb2 as service
-from toolyard.v1.session_pb2 import ClientTool
+from toolyard.v1.session_pb2 import ClientTool, ToolLimits
 from toolyard.v1.tool_pb2 import Content, ResultStatus, ToolCall
 from toolyard.v1.tool_service_pb2_grpc import ToolServiceStub
 
@@ -98,7 +98,9 @@ def play(tools: ToolServiceStub, turn: service.TurnRequest) -> tuple[dict[str, s
 def main(prompt: str) -> None:
     model = OpenAI()
     tools = ToolServiceStub(grpc.insecure_channel(os.environ.get("TOOLYARD_SERVER", "127.0.0.1:50051")))
-    session = tools.CreateSession(service.CreateSessionRequest(client_tools=[CLOCK])).session
+    # This loop answers no questions and runs no sub-agents, so the model is not offered them.
+    limits = ToolLimits(deny=["AskUser", "Agent"])
+    session = tools.CreateSession(service.CreateSessionRequest(client_tools=[CLOCK], limits=limits)).session
     definitions: list[ChatCompletionToolParam] = [
         {
             "type": "function",
@@ -145,4 +147,9 @@ def main(prompt: str) -> None:
 if __name__ == "__main__":
     if len(sys.argv) < 2 or "MODEL" not in os.environ:
         sys.exit("Usage: MODEL=name OPENAI_API_KEY=key run.sh PROMPT")
-    main(" ".join(sys.argv[1:]))
+    try:
+        main(" ".join(sys.argv[1:]))
+    except OpenAIError as error:
+        sys.exit(f"The model: {error}")
+    except grpc.RpcError as error:
+        sys.exit(f"Toolyard: {error.details()}")

@@ -64,6 +64,8 @@ async function chat(request: ChatRequest): Promise<RunEnded> {
 
 try {
   const text = process.argv.slice(2).join(" ");
+  if (!text) throw new Error("Usage: npm start -- PROMPT");
+  await gateway.listConversations({ pageSize: 1 }); // fails at once if no gateway is there
   const end = await chat(
     create(ChatRequestSchema, { messageId: randomUUID(), text, canAnswer: [RequestKind.APPROVAL] }),
   );

@@ -107,11 +107,15 @@ func Dial(ctx context.Context, endpoint config.MCPEndpoint, opts Options) (*Conn
 	}
 	c.end(err)
 	c.release()
-	if status := c.lastStatus.Load(); endpoint.TrySSE && (status == 400 || status == 404 || status == 405) {
+	status := c.lastStatus.Load()
+	if endpoint.TrySSE && (status == 400 || status == 404 || status == 405) {
 		endpoint.Transport, endpoint.TrySSE = config.MCPSSE, false
 		if older, err := Dial(ctx, endpoint, opts); err == nil {
 			return older, nil
 		}
+	}
+	if status == 404 || status == 405 {
+		return nil, fmt.Errorf("its URL answers HTTP %d, so no MCP server is there; the path is often /mcp or /sse", status)
 	}
 	return nil, c.Err()
 }

@@ -42,7 +42,7 @@ func TestSlowAndBrokenServersAffectNoOther(t *testing.T) {
 	s.Expect(s.Exec("open", "mcp__late__echo", "{}"), apptest.OK)
 	awaitState(t, s, "silent", connecting)
 	awaitState(t, s, "unset", disabled)
-	for name, want := range map[string]string{"hasty": "did not answer", "missing": "not installed", "unset": "TEST_NEVER_SET", "gone": "Not Found"} {
+	for name, want := range map[string]string{"hasty": "did not answer", "missing": "not installed", "unset": "TEST_NEVER_SET", "gone": "HTTP 404"} {
 		mcptest.Eventually(t, name+"'s error", func() bool { return strings.Contains(statusOf(t, s, name).GetLastError(), want) })
 	}
 	s.Expect(s.Exec("open", "mcp__unset__echo", "{}"), apptest.Failed, "server unset is disabled")

@@ -86,7 +86,7 @@ func (s *server) rebuild() {
 	for _, t := range s.tools {
 		before[t.Spec().Name] = t.(*remoteTool)
 	}
-	s.tools, s.warnings = nil, slices.Clone(s.list.Warnings)
+	s.tools, s.warnings = nil, append(s.misspellings(), s.list.Warnings...)
 	wanted := slices.DeleteFunc(slices.Clone(s.list.Tools), func(t definition.Tool) bool {
 		return s.entry.Include != nil && !matches(s.entry.Include, t.Name) || matches(s.entry.Exclude, t.Name)
 	})
@@ -115,6 +115,16 @@ func (s *server) rebuild() {
 		s.tools, taken[spec.Name] = append(s.tools, remote), true
 	}
 	signal(s.manager.changed)
+}
+
+// misspellings warns of the entry's patterns that miss, and so may leave a tool on offer.
+func (s *server) misspellings() (warnings []string) {
+	for _, pattern := range slices.Concat(s.entry.Include, s.entry.Exclude, s.entry.AlwaysLoad) {
+		if pattern != "*" && !slices.ContainsFunc(s.list.Tools, func(t definition.Tool) bool { return matches([]string{pattern}, t.Name) }) {
+			warnings = append(warnings, fmt.Sprintf("%.100q matches none of its tools; use the server's own names", pattern))
+		}
+	}
+	return warnings
 }
 
 func (s *server) specOf(t definition.Tool) (tool.Spec, error) {

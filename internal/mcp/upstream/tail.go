@@ -1,6 +1,7 @@
 package upstream
 
 import (
+	"slices"
 	"strings"
 	"sync"
 
@@ -36,7 +37,14 @@ func (t *tail) String() string {
 	return string(t.kept)
 }
 
+// lastLines gives each line once, since a server that cannot start says the same at every attempt.
 func lastLines(text string) string {
-	lines := strings.Split(strings.TrimSpace(excerpt.Tail(text, shownBytes)), "\n")
-	return strings.Join(lines[max(len(lines)-shownLines, 0):], "\n")
+	var shown []string
+	for _, line := range slices.Backward(strings.Split(strings.TrimSpace(excerpt.Tail(text, shownBytes)), "\n")) {
+		if len(shown) < shownLines && !slices.Contains(shown, line) {
+			shown = append(shown, line)
+		}
+	}
+	slices.Reverse(shown)
+	return strings.Join(shown, "\n")
 }

@@ -1,0 +1,25 @@
+package upstream_test
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/toolyard/toolyard/internal/mcp/mcptest"
+)
+
+func TestStatusPointsAtMistakes(t *testing.T) {
+	t.Parallel()
+	crashes := mcptest.Spec{Journal: scratch(t)}
+	s := start(t, mcptest.Servers{
+		"typo":    mcptest.Spec{}.Entry().With("excludeTools", []string{"crash", "mcp__typo__env"}).With("alwaysLoad", true),
+		"crashes": {"command": "sh", "args": []string{"-c", `echo no key >&2; echo start >>"$0"`, crashes.Journal}},
+	})
+	awaitState(t, s, "typo", ready)
+	if got := statusOf(t, s, "typo").GetWarnings(); len(got) != 1 || !strings.Contains(got[0], "mcp__typo__env") {
+		t.Errorf("the warnings are %q", got)
+	}
+	mcptest.Eventually(t, "a third start", func() bool { return crashes.Count("start") >= 3 })
+	if got := statusOf(t, s, "crashes").GetStderrTail(); got != "no key" {
+		t.Errorf("its standard error is shown as %q", got)
+	}
+}
