@@ -26,7 +26,7 @@ const (
 	// maxLineBytes leaves room for gRPC's framing.
 	maxLineBytes = rpc.MaxRequestBytes - 1<<10
 	// lastAnswersWait is how long open requests may take once the input has ended.
-	lastAnswersWait = 5 * time.Second
+	lastAnswersWait = 30 * time.Second
 
 	parseError = `{"jsonrpc":"2.0","id":null,"error":{"code":-32700,"message":"the line is not a JSON-RPC message, or its id is in use"}}` + "\n"
 )

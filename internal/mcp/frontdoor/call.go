@@ -22,6 +22,13 @@ import (
 	"github.com/toolyard/toolyard/internal/turn"
 )
 
+// needsAgentLoop lists the tools that would report success to a connection, and then leave it waiting or stuck.
+var needsAgentLoop = map[string]string{
+	"Agent":         "an MCP client cannot run a sub-agent for the server; do the work yourself",
+	"CronCreate":    "a prompt cannot be sent to an MCP client later",
+	"EnterPlanMode": "it would bind only this server's tools; use your own plan mode",
+}
+
 func (d *Door) call(ctx context.Context, req *mcp.CallToolRequest) (mcp.Result, error) {
 	from := d.origin(ctx, req)
 	if req.Params.RequestState != "" {
@@ -78,7 +85,11 @@ func (d *Door) plan(ctx context.Context, from origin, call turn.Call) (turn.Sing
 	if from.visit == nil {
 		return single, nil
 	}
-	if target := execute.Find(ctx, s, call.Name, call.Input); d.needsNoSession(ctx, s, target) {
+	target := execute.Find(ctx, s, call.Name, call.Input)
+	if reason, ok := needsAgentLoop[target.Name]; ok {
+		return single, invalid("%s was not run: %s", target.Name, reason)
+	}
+	if d.needsNoSession(ctx, s, target) {
 		single.SessionID, single.Call = "", turn.Call{Name: target.Name, Input: target.Input}
 	} else {
 		from.visit.stored.Store(true)

@@ -254,3 +254,17 @@ func TestBridgeAnswersPipedRequestsAndSurvivesJunk(t *testing.T) {
 		t.Errorf("got %v and:\n%s", err, out.String())
 	}
 }
+
+func TestWhatAClientCannotRunIsRefused(t *testing.T) {
+	t.Parallel()
+	v := connect(t, overStdio(t, apptest.Start(t)), lastWithSessions, nil)
+	for name, input := range map[string]string{
+		"Task":          `{"description":"d","prompt":"p","run_in_background":true}`,
+		"CronCreate":    `{"cron":"0 9 * * *","prompt":"p"}`,
+		"EnterPlanMode": `{}`,
+	} {
+		if _, err := v.CallTool(t.Context(), execute(name, input)); err == nil || !strings.Contains(err.Error(), "was not run") {
+			t.Errorf("%s gave %v", name, err)
+		}
+	}
+}
