@@ -34,7 +34,6 @@ import (
 const (
 	// catalogWait is how long health waits for the first catalog.
 	catalogWait = 10 * time.Second
-	flushWait   = 3 * time.Second
 )
 
 // App is a tool server whose ports are bound.
@@ -131,17 +130,10 @@ func (a *App) awaitCatalog(ctx context.Context) bool {
 }
 
 func (a *App) startTelemetry(ctx context.Context) (err error) {
-	hasHTTP := a.cfg.RPC.HTTPListen != "" && a.cfg.RPC.HTTPListen != "off"
-	if a.telemetry, err = telemetry.Start(ctx, "toolyard", hasHTTP); err != nil {
+	if a.telemetry, err = telemetry.Start(ctx, "toolyard", a.cfg.RPC.HasHTTP()); err != nil {
 		return err
 	}
-	a.onClose(func() {
-		ctx, cancel := context.WithTimeout(context.Background(), flushWait)
-		defer cancel()
-		if err := a.telemetry.Stop(ctx); err != nil {
-			a.log.Warn("the last telemetry could not be sent", "error", err)
-		}
-	})
+	a.onClose(func() { a.telemetry.Stop(a.log) })
 	return nil
 }
 

@@ -178,3 +178,13 @@ func TestOverridePatternFitsAnMCPToolsFamiliarName(t *testing.T) {
 	s.Expect(s.Exec("", "mcp__my_db__drop", `{}`), failed, "There is no tool")
 	s.Expect(s.Exec("s", "BashOutput", `{"task_id":"t"}`), failed, "has no task")
 }
+
+func TestLongDefinitionIsShortenedUntilAskedFor(t *testing.T) {
+	schema := `{"type":"object","description":"` + strings.Repeat("wordy ", 2000) + `"}`
+	s := apptest.Start(t, office(), apptest.Tools(echo(tool.Spec{Name: "translate_poem", Description: "Translate a poem into French.", Schema: []byte(schema)})))
+	told := s.Play(&pb.TurnRequest{SessionId: "s", UserInput: "translate this poem into French"}, nil).Context()
+	if len(told) > 1000 || !strings.Contains(told, "select:translate_poem") {
+		t.Errorf("the model was told %.1000q", told)
+	}
+	s.Expect(s.Exec("s", "ToolSearch", `{"query":"select:translate_poem"}`), ok, schema)
+}

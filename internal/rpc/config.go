@@ -57,3 +57,6 @@ type Telemetry struct {
 	TracerProvider trace.TracerProvider
 	MeterProvider  metric.MeterProvider
 }
+
+// HasHTTP reports whether the HTTP port is asked for.
+func (c *Config) HasHTTP() bool { return c.HTTPListen != "" && c.HTTPListen != "off" }

@@ -93,7 +93,7 @@ func NewServer(cfg Config, telemetry Telemetry, register func(*grpc.Server)) (*S
 	s.grpc = s.newGRPC(telemetry, register, native...)
 	s.setHealth(grpc_health_v1.HealthCheckResponse_NOT_SERVING)
 	s.grpcListener, err = s.listen("--listen", cmp.Or(cfg.Listen, "127.0.0.1:0"))
-	if err == nil && cfg.HTTPListen != "" && cfg.HTTPListen != "off" {
+	if err == nil && cfg.HasHTTP() {
 		s.bridged = s.newGRPC(telemetry, register)
 		err = s.listenHTTP(secure)
 	}

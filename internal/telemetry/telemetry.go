@@ -6,9 +6,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
 	"net/http"
 	"os"
 	"strings"
+	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/collectors"
@@ -26,6 +28,9 @@ import (
 
 // scope names Toolyard's own spans and metrics.
 const scope = "github.com/toolyard/toolyard"
+
+// flushTimeout keeps a collector that is down from holding a shutdown up.
+const flushTimeout = 3 * time.Second
 
 // Providers are where a process reports.
 type Providers struct {
@@ -53,7 +58,7 @@ func Start(ctx context.Context, service string, scrape bool) (*Providers, error)
 		return nil, fmt.Errorf("OTEL_RESOURCE_ATTRIBUTES: %w", err)
 	}
 	if err := errors.Join(p.startTraces(ctx, described), p.startMetrics(ctx, described, scrape)); err != nil {
-		return nil, errors.Join(err, p.Stop(ctx))
+		return nil, errors.Join(err, p.stop())
 	}
 	return p, nil
 }
@@ -109,8 +114,16 @@ func (p *Providers) Meter() metric.Meter {
 	return p.Metrics.Meter(scope)
 }
 
-// Stop sends what is still buffered.
-func (p *Providers) Stop(ctx context.Context) error {
+// Stop sends what is still buffered, and logs a failure to.
+func (p *Providers) Stop(log *slog.Logger) {
+	if err := p.stop(); err != nil {
+		log.Warn("the last telemetry could not be sent", "error", err)
+	}
+}
+
+func (p *Providers) stop() error {
+	ctx, cancel := context.WithTimeout(context.Background(), flushTimeout)
+	defer cancel()
 	var errs []error
 	for _, stop := range p.stops {
 		errs = append(errs, stop(ctx))

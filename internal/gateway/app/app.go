@@ -9,7 +9,6 @@ import (
 	"log/slog"
 	"path/filepath"
 	"slices"
-	"time"
 
 	"google.golang.org/grpc"
 
@@ -23,8 +22,6 @@ import (
 	"github.com/toolyard/toolyard/internal/store/sqldb"
 	"github.com/toolyard/toolyard/internal/telemetry"
 )
-
-const flushWait = 3 * time.Second
 
 // App is a gateway whose ports are bound.
 type App struct {
@@ -89,17 +86,10 @@ func (a *App) Run(ctx context.Context) error {
 }
 
 func (a *App) startTelemetry(ctx context.Context) (err error) {
-	hasHTTP := a.cfg.RPC.HTTPListen != "" && a.cfg.RPC.HTTPListen != "off"
-	if a.telemetry, err = telemetry.Start(ctx, "toolyard-gateway", hasHTTP); err != nil {
+	if a.telemetry, err = telemetry.Start(ctx, "toolyard-gateway", a.cfg.RPC.HasHTTP()); err != nil {
 		return err
 	}
-	a.onClose(func() {
-		ctx, cancel := context.WithTimeout(context.Background(), flushWait)
-		defer cancel()
-		if err := a.telemetry.Stop(ctx); err != nil {
-			a.log.Warn("the last telemetry could not be sent", "error", err)
-		}
-	})
+	a.onClose(func() { a.telemetry.Stop(a.log) })
 	return nil
 }
 
