@@ -47,7 +47,7 @@ func CleanText(raw []byte) ([]byte, error) {
 			return nil, fmt.Errorf("decode the text: %w", err)
 		}
 	}
-	raw = bytes.TrimLeft(raw, "\ufeff")
+	raw = bytes.ToValidUTF8(bytes.TrimLeft(raw, "\ufeff"), []byte("\ufffd"))
 	if bytes.IndexByte(raw, 0) >= 0 {
 		return nil, errors.New("this is not a text file: it holds NUL bytes")
 	}

@@ -1,7 +1,8 @@
-// Package excerpt shortens text without cutting a character in two.
+// Package excerpt tidies text for a reader, and shortens it without cutting a character in two.
 package excerpt
 
 import (
+	"regexp"
 	"strings"
 	"unicode/utf8"
 )
@@ -13,6 +14,11 @@ func Valid(s string) string {
 	}
 	return strings.ToValidUTF8(s, "\uFFFD")
 }
+
+var colourCodes = regexp.MustCompile(`\x1b\[[0-9;]*[A-Za-z]`)
+
+// Uncoloured removes a terminal's colour codes.
+func Uncoloured(s string) string { return colourCodes.ReplaceAllString(s, "") }
 
 // Head returns at most the first n bytes.
 func Head(s string, n int) string {

@@ -15,6 +15,7 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"github.com/toolyard/toolyard/internal/config"
+	"github.com/toolyard/toolyard/internal/excerpt"
 )
 
 // Document is a file's fields and what follows them.
@@ -37,14 +38,14 @@ func Parse(raw []byte) (Document, error) {
 		return Document{}, err
 	}
 	lines := strings.Split(strings.TrimLeft(string(clean), " \t\n"), "\n")
-	isFence := func(line string) bool { return strings.TrimRight(line, " \t") == "---" }
+	isFence := func(line string) bool { return strings.TrimRight(excerpt.Uncoloured(line), " \t") == "---" }
 	doc := Document{fields: map[string]field{}}
 	if isFence(lines[0]) {
 		end := slices.IndexFunc(lines[1:], isFence)
 		if end < 0 {
 			return Document{}, errors.New("the frontmatter has no closing --- line")
 		}
-		if err := doc.readFields(lines[1 : end+1]); err != nil {
+		if err := doc.readFields(strings.Split(excerpt.Uncoloured(strings.Join(lines[1:end+1], "\n")), "\n")); err != nil {
 			return Document{}, err
 		}
 		lines = lines[end+2:]

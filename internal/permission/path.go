@@ -24,10 +24,10 @@ const (
 	caseBlind = runtime.GOOS == "darwin" || runtime.GOOS == "windows"
 )
 
-// protectedNames hold code or settings that other programs run later, unasked.
-var protectedNames = []string{
-	".git", ".claude", ".toolyard", ".vscode", ".idea", ".husky", ".mcp.json", ".claude.json", ".gitconfig", ".gitmodules",
-	".bashrc", ".bash_profile", ".bash_login", ".bash_logout", ".zshrc", ".zshenv", ".zprofile", ".zlogin", ".profile", ".envrc",
+// ProtectedNames, like .git, hold code or settings that other programs run later, unasked.
+var ProtectedNames = []string{
+	".claude", ".toolyard", ".vscode", ".idea", ".husky", ".mcp.json", ".claude.json", ".gitconfig", ".gitmodules", ".envrc",
+	".bashrc", ".bash_profile", ".bash_login", ".bash_logout", ".zshrc", ".zshenv", ".zprofile", ".zlogin", ".profile",
 }
 
 // pathPattern is the gitignore-style pattern of a Read or Edit rule.
@@ -215,5 +215,5 @@ func bothForms(paths []string) (forms []string) {
 
 var globEscaper = strings.NewReplacer(`\`, `\\`, `*`, `\*`, `?`, `\?`, `[`, `\[`, `]`, `\]`, `{`, `\{`, `}`, `\}`)
 
-// literalGlob is the pattern that matches just this path.
-func literalGlob(path string) string { return globEscaper.Replace(filepath.ToSlash(path)) }
+// LiteralGlob is the pattern that matches just this path.
+func LiteralGlob(path string) string { return globEscaper.Replace(filepath.ToSlash(path)) }

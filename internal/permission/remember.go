@@ -60,9 +60,9 @@ func (j *judge) pathRule(t target) string {
 	if t.given != t.resolved || t.resolved == filepath.Dir(t.resolved) {
 		return "" // a link needs a rule that covers both of its names
 	}
-	pattern := "/" + literalGlob(t.resolved)
+	pattern := "/" + LiteralGlob(t.resolved)
 	if rel, ok := below(j.workspace, t.resolved); ok {
-		pattern = "/" + literalGlob(rel)
+		pattern = "/" + LiteralGlob(rel)
 	} else if filepath.VolumeName(t.resolved) != "" {
 		pattern = pattern[1:]
 	}

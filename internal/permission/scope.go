@@ -157,7 +157,7 @@ func (s *scope) protected(path string) bool {
 		path = rel
 	}
 	for name := range strings.SplitSeq(path, separator) {
-		if strings.HasPrefix(name, ".") && slices.Contains(protectedNames, strings.ToLower(strings.TrimRight(name, ". "))) {
+		if name = strings.ToLower(strings.TrimRight(name, ". ")); name == ".git" || slices.Contains(ProtectedNames, name) {
 			return true
 		}
 	}
@@ -260,7 +260,7 @@ func (s *scope) Restrictions() tool.Restrictions {
 			glob = "**/" + glob
 		}
 		for _, dir := range s.starts(r.path, true) {
-			pattern := path.Join(literalGlob(dir), glob)
+			pattern := path.Join(LiteralGlob(dir), glob)
 			limits.DenyWrite = append(limits.DenyWrite, pattern)
 			if r.family == readers {
 				limits.DenyRead = append(limits.DenyRead, pattern)

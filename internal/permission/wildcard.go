@@ -33,6 +33,9 @@ func (w wildcard) match(text string) bool {
 	return ok && strings.HasSuffix(rest, w[len(w)-1])
 }
 
+// MatchWildcard matches text against a pattern in which * is any text, as rules do.
+func MatchWildcard(pattern, text string) bool { return parseWildcard(pattern).match(text) }
+
 // phrase matches words, as of a command. A final " *" or ":*" also matches no
 // further words at all.
 type phrase struct{ full, bare wildcard }

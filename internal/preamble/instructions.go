@@ -50,5 +50,8 @@ func readIfAllowed(s *session.Session, path string) (string, bool) {
 		return "", false
 	}
 	text, err := config.CleanText(raw)
-	return string(text), err == nil
+	if err != nil {
+		return fmt.Sprintf("[It was left out, because %v. Tell the user.]", err), true
+	}
+	return string(text), true
 }

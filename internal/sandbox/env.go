@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/toolyard/toolyard/internal/config"
+	"github.com/toolyard/toolyard/internal/permission"
 )
 
 var (
@@ -31,7 +32,7 @@ func withoutServerSettings(env []string) []string {
 func withoutSecrets(env []string, settings config.SandboxEnvironment) []string {
 	return slices.DeleteFunc(slices.Clone(env), func(pair string) bool {
 		name, value, _ := strings.Cut(pair, "=")
-		matches := func(pattern string) bool { return matchWildcard(pattern, name) }
+		matches := func(pattern string) bool { return permission.MatchWildcard(pattern, name) }
 		// Git refuses to start if one of its numbered settings lacks its key.
 		secret := secretName.MatchString(name) && !strings.HasPrefix(name, "GIT_CONFIG_KEY_") || secretValue.MatchString(value)
 		return slices.ContainsFunc(settings.Deny, matches) || secret && !slices.ContainsFunc(settings.Allow, matches)

@@ -56,10 +56,7 @@ func resolveAll(paths []string) (resolved []string) {
 
 const wildcards = `*?[{`
 
-var (
-	globEscaper   = strings.NewReplacer(`\`, `\\`, `*`, `\*`, `?`, `\?`, `[`, `\[`, `]`, `\]`, `{`, `\{`, `}`, `\}`)
-	globUnescaper = strings.NewReplacer(`\\`, `\`, `\`, ``)
-)
+var globUnescaper = strings.NewReplacer(`\\`, `\`, `\`, ``)
 
 // settingPath makes a path from the settings absolute. A folder covers all that it holds anyway.
 func settingPath(path, workspace string) string {

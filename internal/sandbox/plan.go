@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/toolyard/toolyard/internal/permission"
 	"github.com/toolyard/toolyard/internal/sandbox/cell"
 	"github.com/toolyard/toolyard/internal/tool"
 )
@@ -92,7 +93,7 @@ func grants(paths []string, workspace string, writable []string) (granted []stri
 func settingPatterns(texts []string, workspace string) (patterns []string) {
 	for _, text := range texts {
 		if !strings.HasPrefix(text, "~") && !filepath.IsAbs(text) {
-			text = globEscaper.Replace(workspace) + "/" + text
+			text = permission.LiteralGlob(workspace) + "/" + text
 		}
 		patterns = append(patterns, settingPath(text, workspace))
 	}

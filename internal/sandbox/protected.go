@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/toolyard/toolyard/internal/permission"
 	"github.com/toolyard/toolyard/internal/sandbox/cell"
 )
 
@@ -14,12 +15,6 @@ const (
 	maxProjectDepth   = 3
 	maxProjectFolders = 2000
 )
-
-// protectedNames hold code or settings that other programs run later, unasked.
-var protectedNames = []string{
-	".claude", ".toolyard", ".vscode", ".idea", ".husky", ".mcp.json", ".claude.json", ".gitconfig", ".gitmodules", ".envrc",
-	".bashrc", ".bash_profile", ".bash_login", ".bash_logout", ".zshrc", ".zshenv", ".zprofile", ".zlogin", ".profile",
-}
 
 // gitNames, in a git folder, name programs or lead to files that do. The rest must be writable for a commit.
 var gitNames = []string{"hooks", "config", "config.worktree", "commondir"}
@@ -31,7 +26,7 @@ func (p *policy) protectedPaths(workingDirs []string) (paths []string) {
 		git := filepath.Join(root, ".git")
 		switch {
 		case slices.Contains(workingDirs, root):
-			for _, name := range protectedNames {
+			for _, name := range permission.ProtectedNames {
 				paths = append(paths, filepath.Join(root, name))
 			}
 			paths = append(paths, projectPaths(root)...)
@@ -53,7 +48,7 @@ func gitPaths(git string) (paths []string) {
 	if info, err := os.Lstat(git); err == nil && !info.IsDir() {
 		return []string{git}
 	}
-	modules, _ := filepath.Glob(filepath.Join(globEscaper.Replace(git), "modules", "*"))
+	modules, _ := filepath.Glob(filepath.Join(permission.LiteralGlob(git), "modules", "*"))
 	for _, dir := range append(modules, git) {
 		if root, err := os.OpenRoot(dir); err == nil {
 			if _, err := root.Lstat("HEAD"); err == nil {
@@ -79,7 +74,7 @@ func projectPaths(root string) (paths []string) {
 			switch path := filepath.Join(queue[i], name); {
 			case name == ".git":
 				paths = append(paths, gitPaths(path)...)
-			case slices.Contains(protectedNames, name):
+			case slices.Contains(permission.ProtectedNames, name):
 				paths = append(paths, path)
 			case entry.IsDir() && name != "node_modules" && strings.Count(path[len(root):], "/") <= maxProjectDepth:
 				queue = append(queue, path)

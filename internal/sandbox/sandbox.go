@@ -20,6 +20,7 @@ import (
 	"sync"
 
 	"github.com/toolyard/toolyard/internal/config"
+	"github.com/toolyard/toolyard/internal/permission"
 	"github.com/toolyard/toolyard/internal/permission/shell"
 	"github.com/toolyard/toolyard/internal/sandbox/cell"
 	"github.com/toolyard/toolyard/internal/sandbox/proxy"
@@ -159,7 +160,9 @@ func excluded(patterns []string, script shell.Script) bool {
 	for _, c := range script.Commands {
 		listed := slices.ContainsFunc(patterns, func(pattern string) bool {
 			start := strings.TrimSuffix(strings.TrimSuffix(strings.TrimSpace(pattern), ":*"), " *")
-			return slices.ContainsFunc(c.Forms(), func(form string) bool { return matchWildcard(start, form) || matchWildcard(start+" *", form) })
+			return slices.ContainsFunc(c.Forms(), func(form string) bool {
+				return permission.MatchWildcard(start, form) || permission.MatchWildcard(start+" *", form)
+			})
 		})
 		if len(c.Env) > 0 || !listed && c.Name() != "cd" {
 			return false
@@ -167,21 +170,6 @@ func excluded(patterns []string, script shell.Script) bool {
 		found = found || listed
 	}
 	return found
-}
-
-// matchWildcard matches text against a pattern in which * is any text.
-func matchWildcard(pattern, text string) bool {
-	pieces := strings.Split(pattern, "*")
-	text, ok := strings.CutPrefix(text, pieces[0])
-	if len(pieces) == 1 || !ok {
-		return ok && text == ""
-	}
-	for _, piece := range pieces[1 : len(pieces)-1] {
-		if _, text, ok = strings.Cut(text, piece); !ok {
-			return false
-		}
-	}
-	return strings.HasSuffix(text, pieces[len(pieces)-1])
 }
 
 // Status says what is in force, and whether that is all that the operator could expect.

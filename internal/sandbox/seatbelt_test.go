@@ -15,6 +15,7 @@ import (
 	"github.com/bmatcuk/doublestar/v4"
 	"github.com/google/go-cmp/cmp"
 
+	"github.com/toolyard/toolyard/internal/permission"
 	"github.com/toolyard/toolyard/internal/sandbox/cell"
 )
 
@@ -111,7 +112,7 @@ func FuzzSplitPatterns(f *testing.F) {
 	}
 	f.Add(`a\`)
 	f.Fuzz(func(t *testing.T, name string) {
-		paths, patterns := splitPatterns([]string{"/" + globEscaper.Replace(name), "/" + name + "/*"})
+		paths, patterns := splitPatterns([]string{"/" + permission.LiteralGlob(name), "/" + name + "/*"})
 		if paths[0] != "/"+name || len(patterns) != 1 || !strings.HasSuffix(patterns[0].regex(), "(/|$)") {
 			t.Errorf("%q gave %q and %q", name, paths, patterns)
 		}

@@ -12,6 +12,7 @@ import (
 
 	"github.com/toolyard/toolyard/internal/agent"
 	"github.com/toolyard/toolyard/internal/discovery"
+	"github.com/toolyard/toolyard/internal/permission"
 	"github.com/toolyard/toolyard/internal/session"
 	"github.com/toolyard/toolyard/internal/skill"
 	"github.com/toolyard/toolyard/internal/tool"
@@ -115,8 +116,7 @@ func union(a, b []string) []string {
 
 // readRule lets the model read a skill's own files, which lie outside the workspace.
 func readRule(dir string) string {
-	literal := strings.NewReplacer("*", `\*`, "?", `\?`, "[", `\[`).Replace(filepath.ToSlash(dir))
-	return "Read(//" + strings.TrimPrefix(literal, "/") + "/**)"
+	return "Read(//" + strings.TrimPrefix(permission.LiteralGlob(dir), "/") + "/**)"
 }
 
 func runInline(ctx context.Context, call tool.Call, command string) (string, error) {

@@ -20,7 +20,11 @@ func (nb *Notebook) Replace(id, cellType, source string) (string, error) {
 		return "", err
 	}
 	cell := nb.Cells[i]
-	return nb.splice(cell.at.start, cell.at.end(), nb.render(items(cell.at.value, 0), cmp.Or(cellType, cell.Type), source)), nil
+	members := items(cell.at.value, cell.at.start)
+	for i, m := range members {
+		members[i].value = nb.text[m.start:m.end()] // with any NaN as it was
+	}
+	return nb.splice(cell.at.start, cell.at.end(), nb.render(members, cmp.Or(cellType, cell.Type), source)), nil
 }
 
 // Insert returns the notebook's text with a new cell after the one named, or
@@ -105,9 +109,10 @@ func (nb *Notebook) render(members []item, cellType, source string) string {
 
 // set replaces a member where it stands, or adds it in sorted order.
 func set(members []item, key, value string) []item {
-	if i := slices.IndexFunc(members, func(m item) bool { return m.key == key }); i >= 0 {
-		members[i].value = value
-		return members
+	named := func(m item) bool { return strings.EqualFold(m.key, key) }
+	if i := slices.IndexFunc(members, named); i >= 0 {
+		// A badly merged cell can have it twice, and readers take the last.
+		return slices.Insert(slices.DeleteFunc(members, named), i, item{key: key, value: value})
 	}
 	i := slices.IndexFunc(members, func(m item) bool { return m.key > key })
 	if i < 0 {

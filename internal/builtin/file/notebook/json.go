@@ -2,6 +2,7 @@ package notebook
 
 import (
 	"encoding/json"
+	"regexp"
 	"strings"
 )
 
@@ -31,6 +32,22 @@ func items(text string, base int) []item {
 		}
 	}
 	return all
+}
+
+var stringOrNonFinite = regexp.MustCompile(`"(?:[^"\\]|\\.)*"|NaN|Infinity`)
+
+// withoutNonFinite overwrites the NaN and Infinity that Python writes, and JSON
+// lacks, with numbers of the same length.
+func withoutNonFinite(text string) string {
+	if json.Valid([]byte(text)) {
+		return text
+	}
+	return stringOrNonFinite.ReplaceAllStringFunc(text, func(found string) string {
+		if found[0] == '"' {
+			return found
+		}
+		return strings.Repeat("1", len(found))
+	})
 }
 
 // layout is a file's white space. Both fields are empty in a file of one line.

@@ -9,9 +9,10 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"regexp"
 	"strconv"
 	"strings"
+
+	"github.com/toolyard/toolyard/internal/excerpt"
 )
 
 // Notebook is a parsed notebook.
@@ -60,14 +61,15 @@ func Parse(text string) (*Notebook, error) {
 		Major int `json:"nbformat"`
 		Minor int `json:"nbformat_minor"`
 	}
-	if err := json.Unmarshal([]byte(text), &head); err != nil {
+	strict := withoutNonFinite(text)
+	if err := json.Unmarshal([]byte(strict), &head); err != nil {
 		return nil, fmt.Errorf("it is not a valid notebook: %w", err)
 	}
 	if head.Major != 4 {
 		return nil, errors.New("it is not a notebook in format 4")
 	}
 	nb := &Notebook{text: text, hasIDs: head.Minor >= 5, layout: layoutOf(text)}
-	for _, member := range items(text, 0) {
+	for _, member := range items(strict, 0) {
 		if member.key == "cells" {
 			nb.list = member
 		}
@@ -110,8 +112,6 @@ func (nb *Notebook) find(id string) (int, error) {
 	return 0, fmt.Errorf("none of its %d cells has the id %q; Read shows each cell's id", len(nb.Cells), id)
 }
 
-var colourCodes = regexp.MustCompile(`\x1b\[[0-9;]*[A-Za-z]`)
-
 // Shown returns what the cell's outputs show: their text, and their images.
 func (c Cell) Shown() (text string, images [][]byte) {
 	var parts []string
@@ -130,7 +130,7 @@ func (c Cell) Shown() (text string, images [][]byte) {
 			images = append(images, image)
 		}
 	}
-	return colourCodes.ReplaceAllString(strings.Join(parts, "\n"), ""), images
+	return excerpt.Uncoloured(strings.Join(parts, "\n")), images
 }
 
 func (o output) first(mimeTypes ...string) string {
