@@ -67,7 +67,7 @@ func FuzzParse(f *testing.F) {
 func FuzzWrittenAsYAML(f *testing.F) {
 	f.Add("Use when: it's #1\n\n---\nso", "Bash(git *)")
 	f.Fuzz(func(t *testing.T, description, item string) {
-		if !utf8.ValidString(description + item) {
+		if !utf8.ValidString(description) || !utf8.ValidString(item) {
 			return
 		}
 		type fields struct {

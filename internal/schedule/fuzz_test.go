@@ -31,6 +31,7 @@ func FuzzNext(f *testing.F) {
 // A daily or weekly time must be the first on which a clock in that zone shows it.
 func FuzzWeekdays(f *testing.F) {
 	f.Add(uint8(1), uint8(7), uint8(1), uint8(9), uint8(1), uint16(60))
+	f.Add(uint8(4), uint8(7), uint8(1), uint8(5), uint8(3), uint16(65)) // the next day has no midnight
 	f.Add(uint8(0), uint8(0), uint8(0), uint8(0), uint8(2), uint16(245))
 	f.Fuzz(func(t *testing.T, from, to, step, hour, zone uint8, day uint16) {
 		from, to, step, hour = min(from%8, to%8), max(from%8, to%8), step%7+1, hour%24

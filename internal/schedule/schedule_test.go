@@ -22,6 +22,8 @@ func TestNext(t *testing.T) {
 		{"0 9 * * SAT-SUN", "2026-10-17T14:00:00Z", "2026-10-18T13:00:00Z"},
 		{"0 9 * * 1-7/2", "2026-10-16T14:00:00Z", "2026-10-18T13:00:00Z"},
 		{"0 9 * * 2-7/2", "2026-10-17T14:00:00Z", "2026-10-20T13:00:00Z"},
+		{"0 9 20 * 1", "2026-10-19T14:00:00Z", "2026-10-20T13:00:00Z"}, // either day will do
+		{"0 9 29 2 *", "2026-10-19T14:00:00Z", "2028-02-29T14:00:00Z"},
 		{"30 * * * *", "2026-11-01T05:30:00Z", "2026-11-01T06:30:00Z"},
 		{"30 2 * * *", "2026-03-08T05:00:00Z", "2026-03-09T06:30:00Z"}, // clocks go forward: there is no 02:30
 	} {
@@ -30,7 +32,7 @@ func TestNext(t *testing.T) {
 			t.Errorf("%q after %s is %v (%v), want %s", c.cron, c.after, got.UTC(), err, c.want)
 		}
 	}
-	for _, bad := range []string{"0 0 30 2 *", "61 * * * *", "TZ=UTC * * * *", "@daily"} {
+	for _, bad := range []string{"0 0 30 2 *", "61 * * * *", "TZ=UTC * * * *", "@daily", "@every 1h * * *"} {
 		if _, err := schedule.Next(bad, "UTC", time.Now()); err == nil {
 			t.Errorf("%q was accepted", bad)
 		}

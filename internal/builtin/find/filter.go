@@ -23,20 +23,22 @@ func checkGlob(glob string) error {
 	return nil
 }
 
-// matchGlob matches a path against a valid glob, sparing the matcher the usual "**/*.ext".
-func matchGlob(glob, file string) bool {
-	if rest, ok := strings.CutPrefix(glob, "**/"); ok && !strings.Contains(rest, "/") && !strings.Contains(rest, "**") {
-		glob, file = rest, path.Base(file)
-		if ending, ok := strings.CutPrefix(glob, "*"); ok && !strings.ContainsAny(ending, `*?[{\`) {
-			return strings.HasSuffix(file, ending)
-		}
+// matcher tells the paths that a valid glob matches, sparing the library the usual "**/*.ext".
+func matcher(glob string) func(file string) bool {
+	name, anyDepth := strings.CutPrefix(glob, "**/")
+	if !anyDepth || strings.Contains(name, "/") || strings.Contains(name, "**") {
+		return func(file string) bool { return doublestar.MatchUnvalidated(glob, file) }
 	}
-	return doublestar.MatchUnvalidated(glob, file)
+	if ending, ok := strings.CutPrefix(name, "*"); ok && !strings.ContainsAny(ending, `*?[{\`) {
+		return func(file string) bool { return strings.HasSuffix(file, ending) }
+	}
+	return func(file string) bool { return doublestar.MatchUnvalidated(name, path.Base(file)) }
 }
 
 // filter is Grep's choice of files, by glob and by type.
 type filter struct {
-	include, exclude, types []string
+	include, exclude []func(file string) bool
+	types            []string
 	// prefix leads from the working directory to the start, since globs are written from either.
 	prefix string
 }
@@ -58,9 +60,9 @@ func newFilter(globs, fileType, prefix string) (*filter, error) {
 			glob = "**/" + glob
 		}
 		if glob = strings.TrimPrefix(strings.TrimPrefix(glob, "./"), "/"); negated {
-			f.exclude = append(f.exclude, glob)
+			f.exclude = append(f.exclude, matcher(glob))
 		} else {
-			f.include = append(f.include, glob)
+			f.include = append(f.include, matcher(glob))
 		}
 	}
 	if fileType == "" {
@@ -94,9 +96,7 @@ func splitGlobs(list string) []string {
 }
 
 func (f *filter) wants(file string, isDir bool) bool {
-	matches := func(glob string) bool {
-		return matchGlob(glob, file) || f.prefix != "" && matchGlob(glob, f.prefix+file)
-	}
+	matches := func(glob func(string) bool) bool { return glob(file) || f.prefix != "" && glob(f.prefix+file) }
 	if slices.ContainsFunc(f.exclude, matches) {
 		return false
 	}

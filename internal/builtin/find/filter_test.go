@@ -21,8 +21,8 @@ func FuzzGlob(f *testing.F) {
 		if filter, err := newFilter(glob, "", ""); err == nil {
 			filter.wants(file, false)
 		}
-		if checkGlob(glob) == nil && matchGlob(glob, file) != doublestar.MatchUnvalidated(glob, file) {
-			t.Errorf("%q on %q: %v, unlike the matcher", glob, file, matchGlob(glob, file))
+		if checkGlob(glob) == nil && matcher(glob)(file) != doublestar.MatchUnvalidated(glob, file) {
+			t.Errorf("%q on %q: %v, unlike the matcher", glob, file, matcher(glob)(file))
 		}
 	})
 }

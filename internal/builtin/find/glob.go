@@ -81,17 +81,17 @@ func newGlob() tool.Tool {
 			return tool.Result{}, err
 		}
 		found, name := newPage(in.Offset, globPageFiles), namer(call.Session, start)
-		recursive, depth := strings.Contains(pattern, "**"), strings.Count(pattern, "/")
+		matches, recursive, depth := matcher(pattern), strings.Contains(pattern, "**"), strings.Count(pattern, "/")
 		skipped, err := search(ctx, call, start, walk.Options{
 			Want: func(path string, isDir bool) bool {
 				if isDir {
 					return recursive || strings.Count(path, "/") < depth
 				}
-				return matchGlob(pattern, path)
+				return matches(path)
 			},
 			NewVisitor: func() func(walk.File) error {
 				return func(f walk.File) error {
-					found.add(finding{f.Path, f.Modified(), []string{f.Path}})
+					found.addFile(f.Path, f.Modified())
 					return nil
 				}
 			},

@@ -53,9 +53,23 @@ func (p *page) add(f finding) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.total += len(f.lines)
-	if p.last != nil && compare(f, *p.last) > 0 {
-		return
+	if p.needs(f) {
+		p.keep(f)
 	}
+}
+
+// addFile adds a finding whose one line is its path.
+func (p *page) addFile(path string, modified time.Time) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.total++; p.needs(finding{path: path, modified: modified}) {
+		p.keep(finding{path, modified, []string{path}})
+	}
+}
+
+func (p *page) needs(f finding) bool { return p.last == nil || compare(f, *p.last) <= 0 }
+
+func (p *page) keep(f finding) {
 	p.findings = append(p.findings, f)
 	if p.held += len(f.lines); p.held > 3*p.needed() {
 		p.trim()

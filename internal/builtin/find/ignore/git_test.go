@@ -15,6 +15,10 @@ func FuzzAgreesWithGit(f *testing.F) {
 	for _, seed := range []string{"*.o\n!b.o", "/a/**/b.o", "a/**", "**/b/", "a/[!x]/*.[[:lower:]]", "\\a\nb\\ ", "{a,b}", "a/*\n!a/b", "?/**/*"} {
 		f.Add(seed, "a/b/b.o")
 	}
+	for _, seed := range []string{"[]a]", "[!]]", "[a-]", "[^b]", "[[:punct:]a]", "[[:graph:]]", "[[:digit:]-a]", "[c-a]", "a/***/b.o", "***/b/b.o", "a**", "a/b**/b.o", "/a**o", "a[!x]b/b.o", "a/**/", "a//b", "a\\/b", "**/**/b.o", "a/b/b.o/**", "a/b/b.o*/**", "a/b/b.o/**/", "[\\a]", "a\\"} {
+		f.Add(seed, "a/b/b.o")
+		f.Add(seed, "a/x/y/b.o")
+	}
 	top := f.TempDir()
 	git := func(args ...string) *exec.Cmd {
 		cmd := exec.Command("git", append([]string{"-c", "core.excludesFile=", "-c", "core.ignoreCase=false"}, args...)...)

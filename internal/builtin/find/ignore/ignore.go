@@ -74,6 +74,9 @@ func parse(line string) (r rule, ok bool) {
 	case starred && !r.anchored && !strings.ContainsAny(rest, special):
 		r.pattern, r.shape = rest, suffix
 	default:
+		for strings.Contains(line, "***") && !strings.Contains(line, `\*`) {
+			line = strings.ReplaceAll(line, "***", "**")
+		}
 		if strings.HasSuffix(line, "/**") {
 			line += "/*" // what the folder holds, not the folder itself
 		}
@@ -87,6 +90,7 @@ var toDoublestar = strings.NewReplacer(
 	`\\`, `\\`, `\{`, `\{`, `\}`, `\}`, "{", `\{`, "}", `\}`,
 	"[:alnum:]", "a-zA-Z0-9", "[:alpha:]", "a-zA-Z", "[:digit:]", "0-9", "[:xdigit:]", "0-9a-fA-F",
 	"[:lower:]", "a-z", "[:upper:]", "A-Z", "[:space:]", " \t\r", "[:blank:]", " \t",
+	"[:punct:]", ":-@\\[-`\\{-~\\!-.", "[:graph:]", `\!-~`, "[:print:]", " -~", "[:cntrl:]", "\x01-\x1f\x7f",
 )
 
 // Ignores reports whether a rule leaves out path itself. The caller does not
@@ -126,7 +130,9 @@ func (r *rule) matches(subject string) bool {
 	case suffix:
 		return strings.HasSuffix(subject, r.pattern)
 	}
-	return doublestar.MatchUnvalidated(r.pattern, subject)
+	// To the matcher, unlike git, a class such as [!a] can stand for a slash.
+	return doublestar.MatchUnvalidated(r.pattern, subject) &&
+		(strings.Contains(r.pattern, "**") || strings.Count(r.pattern, "/") >= strings.Count(subject, "/"))
 }
 
 // Empties reports whether the rules single out dir to ignore all it holds, as

@@ -19,7 +19,13 @@ func (h handle) sub(name string) (handle, error) {
 	return handle{root}, err
 }
 
-func (h handle) list() ([]fs.DirEntry, error) { return fs.ReadDir(h.root.FS(), ".") }
+func (h handle) list() (entries []entry, err error) {
+	listed, err := fs.ReadDir(h.root.FS(), ".")
+	for _, e := range listed {
+		entries = append(entries, entry{e.Name(), e.Type()})
+	}
+	return entries, err
+}
 
 func (h handle) close() { h.root.Close() }
 

@@ -5,19 +5,15 @@ package walk
 import (
 	"errors"
 	"io"
-	"io/fs"
 	"os"
 	"time"
 
 	"golang.org/x/sys/unix"
 )
 
-// handle is an open folder. Its files are bare descriptors, since an os.File
-// costs several more system calls than a small file's search.
-type handle struct {
-	file *os.File
-	fd   int
-}
+// handle is an open folder. It and its files are bare descriptors, since an
+// os.File costs several more system calls than a small file's search.
+type handle struct{ fd int }
 
 func openHandle(root *os.Root, name string) (handle, error) {
 	f, err := root.OpenFile(name, os.O_RDONLY|unix.O_DIRECTORY, 0)
@@ -25,7 +21,6 @@ func openHandle(root *os.Root, name string) (handle, error) {
 		return handle{}, err
 	}
 	defer f.Close()
-	// A folder opened by a Root stats each entry as it is listed; this one does not.
 	return handle{fd: int(f.Fd())}.sub(".")
 }
 
@@ -40,15 +35,10 @@ func (h handle) openat(name string, flags int) (int, error) {
 
 func (h handle) sub(name string) (handle, error) {
 	fd, err := h.openat(name, unix.O_DIRECTORY)
-	if err != nil {
-		return handle{}, err
-	}
-	return handle{os.NewFile(uintptr(fd), name), fd}, nil
+	return handle{fd}, err
 }
 
-func (h handle) list() ([]fs.DirEntry, error) { return h.file.ReadDir(-1) }
-
-func (h handle) close() { h.file.Close() }
+func (h handle) close() { _ = unix.Close(h.fd) }
 
 // open does not wait, in case the file has become a pipe since it was listed.
 func (h handle) open(name string) (io.ReadCloser, error) {

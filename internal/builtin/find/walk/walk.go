@@ -67,6 +67,12 @@ func (f File) Open() (io.ReadCloser, error) { return f.dir.open(f.name) }
 // Modified returns when the file last changed, or the zero time if it is gone.
 func (f File) Modified() time.Time { return f.dir.modified(f.name) }
 
+// entry is a name in a folder, and its type.
+type entry struct {
+	name string
+	kind fs.FileMode
+}
+
 type walker struct {
 	Options
 	ctx                 context.Context
@@ -142,13 +148,16 @@ func (w *walker) folder(visit func(File) error, dir handle, prefix string, rules
 	}
 	rules = w.rulesIn(dir, prefix, entries, rules, depth)
 
-	var files []File
+	if w.ctx.Err() != nil {
+		return
+	}
+	files, paths := make([]File, 0, len(entries)), joinAll(prefix, entries)
 	for _, entry := range entries {
-		name, isDir := entry.Name(), entry.IsDir()
-		if w.ctx.Err() != nil || !isDir && !entry.Type().IsRegular() || isVersionControl(name) {
+		name, isDir := entry.name, entry.kind.IsDir()
+		full := paths[:len(prefix)+len(name)]
+		if paths = paths[len(full):]; !isDir && !entry.kind.IsRegular() || isVersionControl(name) {
 			continue
 		}
-		full := prefix + name
 		relative := full[len(w.start):]
 		switch {
 		case w.Want != nil && !w.Want(relative, isDir), w.Hidden(filepath.FromSlash(full), isDir):
@@ -179,6 +188,21 @@ func (w *walker) folder(visit func(File) error, dir handle, prefix string, rules
 	w.visitAll(visit, files)
 }
 
+// joinAll puts the entries' paths end to end, so that a folder needs one allocation for them.
+func joinAll(prefix string, entries []entry) string {
+	size := 0
+	for _, e := range entries {
+		size += len(prefix) + len(e.name)
+	}
+	var paths strings.Builder
+	paths.Grow(size)
+	for _, e := range entries {
+		paths.WriteString(prefix)
+		paths.WriteString(e.name)
+	}
+	return paths.String()
+}
+
 func (w *walker) visitAll(visit func(File) error, files []File) {
 	for _, f := range files {
 		if w.ctx.Err() == nil && visit(f) != nil {
@@ -192,9 +216,9 @@ func isVersionControl(name string) bool {
 }
 
 // rulesIn adds a folder's own ignore files to those above it.
-func (w *walker) rulesIn(dir handle, prefix string, entries []fs.DirEntry, rules *ignore.Stack, depth int) *ignore.Stack {
+func (w *walker) rulesIn(dir handle, prefix string, entries []entry, rules *ignore.Stack, depth int) *ignore.Stack {
 	has := func(name string) bool {
-		return slices.ContainsFunc(entries, func(e fs.DirEntry) bool { return e.Name() == name })
+		return slices.ContainsFunc(entries, func(e entry) bool { return e.name == name })
 	}
 	if has(".git") {
 		rules = repositoryRules(filepath.FromSlash(prefix))
