@@ -22,11 +22,10 @@ import (
 	"github.com/toolyard/toolyard/internal/turn"
 )
 
-// needsAgentLoop lists the tools that would report success to a connection, and then leave it waiting or stuck.
+// needsAgentLoop lists the tools that would report success to a connection, and then never take effect.
 var needsAgentLoop = map[string]string{
-	"Agent":         "an MCP client cannot run a sub-agent for the server; do the work yourself",
-	"CronCreate":    "a prompt cannot be sent to an MCP client later",
-	"EnterPlanMode": "it would bind only this server's tools; use your own plan mode",
+	"Agent":      "an MCP client cannot run a sub-agent for the server; do the work yourself",
+	"CronCreate": "a prompt cannot be sent to an MCP client later",
 }
 
 func (d *Door) call(ctx context.Context, req *mcp.CallToolRequest) (mcp.Result, error) {

@@ -259,9 +259,8 @@ func TestWhatAClientCannotRunIsRefused(t *testing.T) {
 	t.Parallel()
 	v := connect(t, overStdio(t, apptest.Start(t)), lastWithSessions, nil)
 	for name, input := range map[string]string{
-		"Task":          `{"description":"d","prompt":"p","run_in_background":true}`,
-		"CronCreate":    `{"cron":"0 9 * * *","prompt":"p"}`,
-		"EnterPlanMode": `{}`,
+		"Task":       `{"description":"d","prompt":"p","run_in_background":true}`,
+		"CronCreate": `{"cron":"0 9 * * *","prompt":"p"}`,
 	} {
 		if _, err := v.CallTool(t.Context(), execute(name, input)); err == nil || !strings.Contains(err.Error(), "was not run") {
 			t.Errorf("%s gave %v", name, err)
