@@ -11,10 +11,11 @@ export GOLANGCI_LINT_CACHE := $(TOOLS)/lint-cache$(CURDIR)
 VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
 LDFLAGS := -X github.com/toolyard/toolyard/internal/telemetry.version=$(VERSION)
 
+FUZZTIME ?= 20s
 DIST ?= dist
 PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64 windows/amd64 windows/arm64
 
-.PHONY: help build run test integration bench soak lint generate check-generated freeze-api fix dist ci
+.PHONY: help build run test integration bench soak fuzz lint generate check-generated freeze-api fix dist ci
 
 help: ## List the targets
 	@grep -hE '^[a-z-]+:.*## ' $(MAKEFILE_LIST) | sort | awk -F ':.*## ' '{printf "  %-16s %s\n", $$1, $$2}'
@@ -37,6 +38,12 @@ bench: ## Print each speed figure beside its floor (Linux; BENCH_DATA=DIR for a 
 
 soak: ## Hold 1,000 turns under load for ten minutes, then look for leaks (Linux)
 	SOAK=10m go test -tags integration -count 1 -timeout 20m -v -run TestSoak ./internal/acceptance/speed
+
+fuzz: ## Run each fuzz test for FUZZTIME (20s); findings land in testdata/
+	@grep -rHo '^func Fuzz[A-Za-z0-9]*' --include '*_test.go' cmd internal | while IFS=': ' read -r file _ name; do \
+		echo "== $$file $$name"; \
+		go test "./$$(dirname "$$file")" -run '^$$' -fuzz "^$$name$$" -fuzztime $(FUZZTIME) -fuzzminimizetime 1s </dev/null || exit; \
+	done
 
 lint: ## Run every linter
 	go vet -tags integration ./...
