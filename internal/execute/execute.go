@@ -68,7 +68,8 @@ type Invocation struct {
 	State   tool.State
 	Client  tool.Client
 	// Begin, when set, is called once the call is permitted. If it fails, the tool does not run.
-	Begin func() error
+	// onlyReads says that this call changes nothing, though others of its tool may.
+	Begin func(onlyReads bool) error
 }
 
 // Outcome is how a call ended.
@@ -109,7 +110,7 @@ func (c *call) steps(ctx context.Context) (result tool.Result) {
 		return *refusal
 	}
 	if c.Begin != nil && ctx.Err() == nil {
-		if err := c.Begin(); err != nil {
+		if err := c.Begin(c.decision.OnlyReads); err != nil {
 			return tool.Failf("%s was not run, because its start could not be stored: %v", c.Name, err)
 		}
 	}

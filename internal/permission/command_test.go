@@ -116,3 +116,12 @@ func FuzzCommand(f *testing.F) {
 		}
 	})
 }
+
+func TestOnlyKnownCommandsCountAsReading(t *testing.T) {
+	w, p := newWorld(t).in(tool.ModeBypass), policy(config.Permissions{})
+	for line, want := range map[string]bool{"true": true, "ls | wc -l": true, "ls > f": false, "ls; make": false, "echo $(touch f)": false, "ls (": false} {
+		if got := p.Decide(w.bash(line)).OnlyReads; got != want {
+			t.Errorf("%q only reads: %v, want %v", line, got, want)
+		}
+	}
+}

@@ -34,6 +34,8 @@ type Decision struct {
 	// Remember holds allow rules that would spare the same question next time.
 	// It is empty where no rule would.
 	Remember []string
+	// OnlyReads is set for a command line that is known to change nothing.
+	OnlyReads bool
 	// Bounds holds the call to what was judged, also after an approval.
 	Bounds tool.Bounds
 }
@@ -84,7 +86,7 @@ func (p *Policy) Decide(req Request) Decision {
 		d.Verdict, d.Reason, d.Remember = tool.Deny, d.Reason+", and the dontAsk mode denies what would ask", nil
 	}
 	if d.Verdict != tool.Deny {
-		d.Bounds = &j.scope
+		d.Bounds, d.OnlyReads = &j.scope, j.line != nil && j.changesNothing()
 	}
 	return d
 }

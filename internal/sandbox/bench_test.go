@@ -13,24 +13,25 @@ import (
 )
 
 // BenchmarkSandboxedTrue compares a sandboxed `true`, through ExecuteTool over
-// gRPC, with a bare spawn. In a session, the call also waits for the disk.
+// gRPC, with a bare spawn. In a session the call is also stored. Any command
+// that is not known to change nothing, such as `umask`, then waits twice for the disk.
 func BenchmarkSandboxedTrue(b *testing.B) {
 	bash, err := exec.LookPath("bash")
 	if err != nil {
 		b.Fatal(err)
 	}
-	for _, session := range []string{"none", "one"} {
-		b.Run("session="+session, func(b *testing.B) {
+	for _, c := range []struct{ session, command string }{{"none", "true"}, {"one", "true"}, {"one", "umask"}} {
+		b.Run("session="+c.session+"/"+c.command, func(b *testing.B) {
 			s := start(b, `"failIfUnavailable":true`)
 			if out, err := exec.Command("git", "init", "-q", s.Config.Workspace).CombinedOutput(); err != nil {
 				b.Fatalf("%v: %s", err, out)
 			}
-			id, call := strings.TrimPrefix(session, "none"), input("true")
+			id, call := strings.TrimPrefix(c.session, "none"), input(c.command)
 			s.Expect(s.Exec(id, "Bash", call), apptest.OK)
 			var floor, work []time.Duration
 			for b.Loop() {
 				began := time.Now()
-				if err := exec.Command(bash, "-c", "true").Run(); err != nil {
+				if err := exec.Command(bash, "-c", c.command).Run(); err != nil {
 					b.Fatal(err)
 				}
 				between := time.Now()

@@ -75,6 +75,7 @@ func (u *run) runCall(call planned, s *session.Session, target execute.Target) {
 	}
 	card := openCard(u, call.ID, target)
 	var outcome execute.Outcome
+	changes := !target.ReadOnly()
 	if stopped := u.stopReason(); stopped != nil {
 		outcome.Result = execute.NotRun(fmt.Errorf("the agent was stopped (%s)", stopped.StopReason))
 	} else if u.ctx.Err() != nil {
@@ -82,7 +83,10 @@ func (u *run) runCall(call planned, s *session.Session, target execute.Target) {
 	} else {
 		outcome = u.runner.Executor.Run(u.ctx, execute.Invocation{
 			Target: target, ID: call.ID, Caller: u.caller, Session: s, State: u.state, Client: card,
-			Begin: func() error { return u.begin(call.ID, target) },
+			Begin: func(onlyReads bool) error {
+				changes = changes && !onlyReads
+				return u.begin(call.ID, target, changes)
+			},
 		})
 		if entry, _ := s.Tools().Lookup(target.Name); entry != nil && entry.Deferrable && s.Settings.Defers {
 			u.runner.Prefetch.Called(u.ctx, u.state, target.Name)
@@ -91,16 +95,17 @@ func (u *run) runCall(call planned, s *session.Session, target execute.Target) {
 	if outcome.StopReason != "" {
 		u.stop(pb.TurnStatus_TURN_STATUS_STOPPED, outcome.StopReason)
 	}
-	card.close(outcome, !target.ReadOnly() && outcome.Result.Status != tool.Denied)
+	card.close(outcome, changes && outcome.Result.Status != tool.Denied)
 }
 
 // begin puts the start of a call with side effects on disk, so that after a
-// crash it is known to have maybe happened.
-func (u *run) begin(callID string, target execute.Target) error {
+// crash it is known to have maybe happened. The start of a command that changes
+// nothing is stored too, but without waiting for the disk.
+func (u *run) begin(callID string, target execute.Target, changes bool) error {
 	if target.ReadOnly() {
 		return nil
 	}
-	u.write(func(b *session.Batch, _ int) { b.Started, b.Synced = append(b.Started, callID), true })
+	u.write(func(b *session.Batch, _ int) { b.Started, b.Synced = append(b.Started, callID), b.Synced || changes })
 	return u.journal.flush()
 }
 
