@@ -10,10 +10,15 @@ import (
 	"strings"
 
 	"github.com/mattn/go-isatty"
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/peer"
+	"google.golang.org/grpc/status"
 
 	pb "github.com/toolyard/toolyard/gen/toolyard/v1"
 	"github.com/toolyard/toolyard/internal/command"
 	"github.com/toolyard/toolyard/internal/config"
+	"github.com/toolyard/toolyard/internal/rpc"
 )
 
 type execCmd struct {
@@ -57,10 +62,14 @@ func (c *execCmd) Run(ctx context.Context) error {
 	if c.Explain {
 		return c.explain(ctx, client, input)
 	}
+	var reached peer.Peer
 	response, err := client.ExecuteTool(ctx, &pb.ExecuteToolRequest{
 		SessionId: c.Session, CallId: c.CallID, Name: c.Name, Arguments: &pb.ExecuteToolRequest_InputJson{InputJson: input},
-	})
-	if err != nil {
+	}, grpc.Peer(&reached))
+	if reached.Addr != nil && status.Code(err) == codes.Unavailable && rpc.Reason(err) == "" {
+		fmt.Fprintln(os.Stderr, "toolyard: the connection was lost, and the call may have run; only one with --session and --call-id is safe to repeat")
+		return command.Unreachable
+	} else if err != nil {
 		return err
 	}
 	if !c.JSON {

@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -23,10 +24,16 @@ func (c *doctorCmd) Run(ctx context.Context) error {
 	if !c.JSON {
 		fmt.Printf("Toolyard %s at %s, with %d tools\n", report.GetVersion(), c.Server, report.GetToolCount())
 	}
-	if well, err := c.printStatus(report, ""); well || err != nil {
+	well, err := c.printStatus(report, "")
+	switch {
+	case err != nil:
 		return err
+	case len(report.GetChecks()) == 0:
+		return errors.New("nothing was checked: a server shows its checks only to the identities in its --owners")
+	case !well:
+		return command.Failed
 	}
-	return command.Failed
+	return nil
 }
 
 type mcpListCmd struct{ clientFlags }
