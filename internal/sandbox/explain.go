@@ -89,7 +89,7 @@ func (p *Place) Foresee(line string, parse func(string) shell.Script) error {
 			return strings.HasPrefix(text, "git worktree remove ") || strings.HasPrefix(text, "git worktree move ")
 		}) {
 			return errors.New("the sandbox would stop git half-way through removing or moving a worktree. " +
-				"To remove one, call ExitWorktree with action remove and its path; run the rest of the line without that part")
+				"ExitWorktree, with action remove and a path, removes one in .worktrees; anything else needs dangerouslyDisableSandbox")
 		}
 	}
 	return nil

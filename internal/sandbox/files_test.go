@@ -204,15 +204,16 @@ func TestWorktreesAreRemovedWholeOrNotAtAll(t *testing.T) {
 	s := confined(t, "namespaces", ``)
 	const commit = "git -c user.name=t -c user.email=t@example.com commit -q --allow-empty -m "
 	s.ok("git init -q && " + commit + "one && git worktree add -q brief && git worktree remove brief")
-	s.ok("git worktree add -q w && cd w && " + commit + "two && echo >draft && cd ..")
-	s.Expect(s.bash("touch ran && git -C . worktree remove --force w"), apptest.Failed, "not started", "ExitWorktree")
-	s.Expect(s.Exec("s", "ExitWorktree", `{"action":"remove","path":"w"}`), apptest.Failed, "?? draft")
-	s.Expect(s.Exec("s", "ExitWorktree", `{"action":"remove","path":".","discard_changes":true}`), apptest.Failed)
-	s.ok("test ! -e ran && rm w/draft && git -C w checkout -q --detach && cd w && " + commit + "three && cd ..")
-	s.Expect(s.Exec("s", "ExitWorktree", `{"action":"remove","path":"w"}`), apptest.Failed, "on no other branch: 1")
-	s.ok("git -C w checkout -q w")
-	s.Expect(s.Exec("s", "ExitWorktree", `{"action":"remove","path":"w"}`), apptest.OK)
-	s.ok("test ! -e w && test ! -e .git/worktrees/w && git log --format=%s w", "two")
+	const remove = `{"action":"remove","path":".worktrees/w"}`
+	s.ok("git worktree add -q other && git worktree add -q .worktrees/w && (cd .worktrees/w && " + commit + "two && echo >draft)")
+	s.Expect(s.bash("touch ran && git -C . worktree remove --force .worktrees/w"), apptest.Failed, "not started", "ExitWorktree")
+	s.Expect(s.Exec("s", "ExitWorktree", remove), apptest.Failed, "?? draft")
+	s.Expect(s.Exec("s", "ExitWorktree", `{"action":"remove","path":"other"}`), apptest.Failed, "not in .worktrees")
+	s.ok("test ! -e ran && (cd .worktrees/w && rm draft && git checkout -q --detach && " + commit + "three)")
+	s.Expect(s.Exec("s", "ExitWorktree", remove), apptest.Failed, "on no other branch: 1")
+	s.ok("git -C .worktrees/w checkout -q w")
+	s.Expect(s.Exec("s", "ExitWorktree", remove), apptest.OK)
+	s.ok("test ! -e .worktrees/w && test ! -e .git/worktrees/w && git log --format=%s w", "two")
 	s.ok("git branch -D w && git config a.b c; true", "keeps git's config read-only")
 }
 

@@ -6,6 +6,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"path/filepath"
 	"strings"
 	"time"
@@ -101,7 +102,7 @@ func enter(ctx context.Context, call tool.Call, in enterInput) (tool.Result, err
 
 type exitInput struct {
 	Action         string `json:"action"`
-	Path           string `json:"path,omitempty" jsonschema:"Of a worktree to remove, if not the current one. Its branch stays."`
+	Path           string `json:"path,omitempty" jsonschema:"Of one in .worktrees to remove, if not the current one. Its branch stays."`
 	DiscardChanges bool   `json:"discard_changes,omitempty" jsonschema:"Remove it although work would be lost. The person is asked."`
 }
 
@@ -146,7 +147,7 @@ func exit(ctx context.Context, call tool.Call, in exitInput) (tool.Result, error
 	}
 	fate := "kept"
 	if in.Action == "remove" {
-		if refusal := remove(ctx, v.Tree, in.DiscardChanges); refusal != nil {
+		if refusal := remove(ctx, call.Session.Workspace, v.Tree, in.DiscardChanges); refusal != nil {
 			return tool.Failf("The worktree was neither removed nor left: %v\nTo leave it as it is, use action keep.", refusal), nil
 		}
 		fate = "removed"
@@ -161,7 +162,7 @@ func exit(ctx context.Context, call tool.Call, in exitInput) (tool.Result, error
 func removeOther(ctx context.Context, s tool.Session, path string, discard bool) (tool.Result, error) {
 	tree, err := worktree.Existing(ctx, s.Workspace, s.Dir, path)
 	if err == nil {
-		err = remove(ctx, tree, discard)
+		err = remove(ctx, s.Workspace, tree, discard)
 	}
 	if err != nil {
 		return tool.Failf("Nothing was removed: %v", err), nil
@@ -169,7 +170,11 @@ func removeOther(ctx context.Context, s tool.Session, path string, discard bool)
 	return tool.Textf("The worktree %s was removed. Its branch stays.", tree.Path), nil
 }
 
-func remove(ctx context.Context, tree worktree.Tree, discard bool) error {
+func remove(ctx context.Context, workspace string, tree worktree.Tree, discard bool) error {
+	// Any other folder could be dressed up as a worktree, to be rid of the guarded files in it.
+	if filepath.Dir(tree.Path) != filepath.Join(workspace, worktree.Folder) {
+		return fmt.Errorf("it is not in %s, so remove it with git, outside the sandbox", worktree.Folder)
+	}
 	if !discard {
 		unsaved, err := tree.Unsaved(ctx)
 		if err != nil {
