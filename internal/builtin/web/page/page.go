@@ -27,6 +27,14 @@ import (
 	"github.com/toolyard/toolyard/internal/builtin/file/textfile"
 )
 
+// These keep a few bytes of HTML from becoming very many of Markdown.
+const (
+	// maxIndents is how deeply lists and quotations nest. Deeper ones become plain blocks.
+	maxIndents = 8
+	// maxLinkBytes is how much of a page's links is made absolute.
+	maxLinkBytes = 8 << 20
+)
+
 // Text returns HTML as Markdown, and other text as it is.
 func Text(ctx context.Context, body []byte, contentType string, from *url.URL) (string, error) {
 	// The PDF parser is not hardened enough to be handed whatever a site sends.
@@ -78,9 +86,10 @@ func markdown(ctx context.Context, r io.Reader, from *url.URL) (string, error) {
 	if len(mains) == 1 {
 		doc = mains[0]
 	}
-	prune(doc, from, len(mains) == 1)
+	(&pruner{base: from, linkRoom: maxLinkBytes}).prune(doc, place{inContent: len(mains) == 1})
 	flattenHugeTables(doc)
-	conv := converter.NewConverter(converter.WithPlugins(
+	// A model needs no escapes outside tables, and the search for where they belong takes quadratic time.
+	conv := converter.NewConverter(converter.WithEscapeMode(converter.EscapeModeDisabled), converter.WithPlugins(
 		base.NewBasePlugin(), commonmark.NewCommonmarkPlugin(), strikethrough.NewStrikethroughPlugin(),
 		table.NewTablePlugin(table.WithCellPaddingBehavior(table.CellPaddingBehaviorMinimal), table.WithHeaderPromotion(true)),
 	))
@@ -92,28 +101,56 @@ func markdown(ctx context.Context, r io.Reader, from *url.URL) (string, error) {
 	return text, err
 }
 
+type pruner struct {
+	base     *url.URL
+	linkRoom int
+}
+
+// place is where in a page a node stands.
+type place struct {
+	inContent, inCell bool
+	indents           int
+}
+
 // prune removes what surrounds a page's content or is hidden from its readers,
 // and makes links to other pages absolute. It goes by markup alone: guessing at the article
 // from text density loses the code and tables of reference pages.
-func prune(parent *html.Node, from *url.URL, inContent bool) {
+func (p *pruner) prune(parent *html.Node, at place) {
 	for _, n := range slices.Collect(parent.ChildNodes()) {
+		if n.Type == html.TextNode && at.inCell {
+			n.Data = strings.ReplaceAll(n.Data, "|", `\|`)
+		}
 		if n.Type != html.ElementNode {
 			continue
 		}
-		if isClutter(n, inContent) {
+		if isClutter(n, at.inContent) {
 			parent.RemoveChild(n)
 			continue
 		}
 		for i, a := range n.Attr {
-			if a.Key == "href" && !strings.HasPrefix(a.Val, "#") || a.Key == "src" {
-				n.Attr[i].Val = ""
-				if u, err := from.Parse(strings.TrimSpace(a.Val)); err == nil && u.Scheme != "data" && u.Scheme != "javascript" {
-					n.Attr[i].Val = u.String()
-				}
+			if p.linkRoom > 0 && (a.Key == "href" && !strings.HasPrefix(a.Val, "#") || a.Key == "src") {
+				n.Attr[i].Val = p.absolute(a.Val)
 			}
 		}
-		prune(n, from, inContent || n.Data == "article" || n.Data == "section")
+		inner := place{at.inContent || n.Data == "article" || n.Data == "section", at.inCell || isCell(n), at.indents}
+		if n.Data == "blockquote" || n.Data == "ul" || n.Data == "ol" {
+			if inner.indents++; inner.indents > maxIndents {
+				n.Data = "div"
+			}
+		}
+		p.prune(n, inner)
 	}
+}
+
+// absolute gives "" for a link that leads to no other page.
+func (p *pruner) absolute(link string) string {
+	u, err := p.base.Parse(strings.TrimSpace(link))
+	if err != nil || u.Scheme == "data" || u.Scheme == "javascript" {
+		return ""
+	}
+	link = u.String()
+	p.linkRoom -= len(link)
+	return link
 }
 
 func isClutter(n *html.Node, inContent bool) bool {

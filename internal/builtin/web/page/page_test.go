@@ -8,6 +8,30 @@ import (
 	"unicode/utf8"
 )
 
+func TestOnlyTablesHaveEscapes(t *testing.T) {
+	text, _ := Text(t.Context(), []byte(`<p>a_b | 2*3<table><tr><th>T<tr><td><code>c | d</code></table>`), "text/html", &url.URL{})
+	if !strings.HasPrefix(text, "a_b | 2*3") || !strings.Contains(text, "| `c \\| d` |") {
+		t.Errorf("got %q", text)
+	}
+}
+
+func TestSmallPagesStaySmall(t *testing.T) {
+	lines, long := strings.Repeat("a<br>", 500), strings.Repeat("a", 50_000)
+	for name, c := range map[string]struct {
+		html string
+		most int
+	}{
+		"quotations": {strings.Repeat("<blockquote>", 200) + lines, 20_000},
+		"lists":      {strings.Repeat("<ul><li>", 100) + lines, 20_000},
+		"links":      {"<base href=/" + long + "/>" + strings.Repeat("<a href=x>a</a>", 400), maxLinkBytes + 100_000},
+		"marks":      {strings.Repeat("*_[", 1000), 3000},
+	} {
+		if text, err := Text(t.Context(), []byte(c.html), "text/html", &url.URL{}); err != nil || text == "" || len(text) > c.most {
+			t.Errorf("%s: %d bytes became %d (%v)", name, len(c.html), len(text), err)
+		}
+	}
+}
+
 // No page may crash the converter, or grow without bound on its way to Markdown.
 func FuzzHTML(f *testing.F) {
 	for _, seed := range []string{
