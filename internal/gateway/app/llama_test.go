@@ -17,7 +17,8 @@ import (
 	"github.com/toolyard/toolyard/internal/gateway/llm/llmtest"
 )
 
-func startLlama(t *testing.T, model string) (url string) {
+func startLlama(t *testing.T) (url string) {
+	model := os.ExpandEnv("$TOOLS/llama/granite-4.0-350m.gguf")
 	if _, err := os.Stat(model); err != nil {
 		t.Fatalf("%v; run .ci/install.d/50-gateway.sh", err)
 	}
@@ -28,7 +29,7 @@ func startLlama(t *testing.T, model string) (url string) {
 	_, port, _ := net.SplitHostPort(listener.Addr().String())
 	_ = listener.Close()
 	server := exec.CommandContext(t.Context(), "llama-server", "--model", model, "--host", "127.0.0.1", "--port", port, "--jinja",
-		"--chat-template-file", "testdata/smollm2.jinja", "--ctx-size", "1024", "--parallel", "1", "--temp", "0", "--threads", "1", "--no-warmup")
+		"--ctx-size", "1024", "--parallel", "1", "--temp", "0", "--threads", "1", "--no-warmup")
 	if err := server.Start(); err != nil {
 		t.Fatal(err)
 	}
@@ -41,25 +42,23 @@ func startLlama(t *testing.T, model string) (url string) {
 	return url + "/v1"
 }
 
-// llama.cpp speaks all three APIs. The model is too small to be judged, so this checks the protocol only.
+// llama.cpp speaks all three APIs.
 func TestARealLocalModel(t *testing.T) {
-	url, tools := startLlama(t, os.ExpandEnv("$TOOLS/llama/smollm2-135m.gguf")), apptest.Start(t)
+	url, tools := startLlama(t), apptest.Start(t)
+	apptest.WriteFile(t, tools.Path("door.txt"), "The door's code is 7391.")
 	for _, provider := range llmtest.Providers() {
 		t.Run(provider, func(t *testing.T) {
 			g := gatewaytest.Start(t, tools.Addr, nil, func(c *app.Config) {
-				c.Model, c.MaxSteps = app.ModelConfig{Provider: provider, Model: "smollm2", BaseURL: url, APIKey: "none", MaxTokens: 24}, 2
+				c.Model, c.MaxSteps = app.ModelConfig{Provider: provider, Model: "granite", BaseURL: url, APIKey: "none", MaxTokens: 64}, 4
 			})
-			req := &pb.ChatRequest{Text: "What is the capital of France?", Limits: &pb.ToolLimits{AllowedTools: []string{"Glob"}}}
-			for round := range 2 {
-				s := g.Send(req).Finish()
-				end := s.Entries[len(s.Entries)-1].GetRunEnded()
-				if end.Status != gatewaytest.Completed && end.Status != gatewaytest.Limited || end.Usage.OutputTokens == 0 || round == 1 && end.Usage.CacheReadTokens == 0 {
-					t.Fatalf("message %d ended with %v", round, end)
-				}
-				req.ConversationId = s.Conversation
+			req := &pb.ChatRequest{Text: "Read the file door.txt and tell me the door's code.", Limits: &pb.ToolLimits{AllowedTools: []string{"Read"}}}
+			s := g.Send(req).Finish().Expect(gatewaytest.Completed)
+			contains(t, "the answer", s.Entries.Text(), "7391")
+			if usage := s.Entries[len(s.Entries)-1].GetRunEnded().Usage; usage.OutputTokens == 0 || usage.CacheReadTokens == 0 {
+				t.Errorf("the usage is %v", usage)
 			}
 			// The gateway was not told how small the window is.
-			req.Text = strings.Repeat("Paris is large. ", 250)
+			req.ConversationId, req.Text = s.Conversation, strings.Repeat("Paris is large. ", 250)
 			contains(t, "the entries", strings.Join(g.Send(req).Finish().Entries.Kinds(), " "), "compaction")
 		})
 	}
