@@ -36,6 +36,8 @@ func TestTerminalKeepsItsPlaceWhileAnAnswerGrows(t *testing.T) {
 	pieces := make(chan string)
 	s := openScreen(t, chat(gatewaytest.Start(t, apptest.Start(t).Addr, llmtest.Start(t, llmtest.OpenAI, llmtest.Reply{Pieces: pieces}))))
 	s.press("count\r")
+	pieces <- "```go\nif ok {\n\treturn\n}\n```\n"
+	s.shows("      return")
 	write := func(from, to int) {
 		for i := from; i <= to; i++ {
 			pieces <- fmt.Sprintf("- item %d.\n", i)
@@ -56,7 +58,7 @@ func TestAScriptGivesInputAndAMode(t *testing.T) {
 	gateway := gatewaytest.Start(t, tools.Addr, model)
 	cmd := chat(gateway, "-p", "Review this", "--permission-mode", "plan")
 	cmd.Stdin = strings.NewReader("\ufeff+a line\r\n")
-	if output, err := cmd.CombinedOutput(); err != nil || !strings.Contains(string(output), "Write: ") || !strings.HasPrefix(model.Last().Prompt(), "Review this\n\n+a line\n") {
+	if output, err := cmd.CombinedOutput(); err != nil || !strings.Contains(string(output), "Write was not run") || !strings.HasPrefix(model.Last().Prompt(), "Review this\n\n+a line\n") {
 		t.Errorf("the model got %q, and the script %s, %v", model.Last().Prompt(), output, err)
 	}
 	silent, held, err := os.Pipe()

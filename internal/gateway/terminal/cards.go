@@ -16,6 +16,7 @@ import (
 // How many lines a folded card shows.
 const (
 	foldedResult = 3
+	foldedError  = 12
 	foldedDiff   = 20
 	liveLines    = 5
 	barCells     = 20
@@ -44,7 +45,10 @@ func (p *painter) draw(card *transcript.Card, width int) []string {
 	case transcript.Todo:
 		return todoLines(card.Todos, inner)
 	case transcript.Request:
-		return hang(attention("? "), p.request(card, inner))
+		if card.Resolved != nil {
+			return hang("  ", append(p.request(card, inner), wrap(card.Outcome(), inner, faint)...))
+		}
+		return hang(attention("? "), append([]string{attention("Waiting for you")}, p.request(card, inner)...))
 	case transcript.Error:
 		return hang(bad("✗ "), wrap(card.Text, inner, bad))
 	}
@@ -109,7 +113,9 @@ func (p *painter) result(call *transcript.Call, width int) (lines []string) {
 			lines = append(lines, wrap(line.Text, width, paints[line.Kind])...)
 		}
 		lines = p.fold(lines, foldedDiff)
-	} else if text := call.Text(); text != "" {
+	} else if text := call.Text(); text != "" && call.Result.GetStatus() == pb.ResultStatus_RESULT_STATUS_ERROR {
+		lines = p.fold(wrap(text, width, faint), foldedError)
+	} else if text != "" {
 		lines = p.fold(wrap(text, width, faint), foldedResult)
 	}
 	for _, image := range call.Images() {
@@ -152,7 +158,7 @@ func (p *painter) request(card *transcript.Card, width int) (lines []string) {
 	case *pb.Request_Elicitation:
 		lines = wrap(kind.Elicitation.GetServer()+": "+kind.Elicitation.GetMessage()+"\n"+transcript.Visible(kind.Elicitation.GetUrl()), width, plain)
 	}
-	return append(lines, wrap(cmp.Or(card.Outcome(), "Waiting for you"), width, bold)...)
+	return lines
 }
 
 // inputLines sets out a JSON object's members, with text as it would be used.

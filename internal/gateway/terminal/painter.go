@@ -32,10 +32,8 @@ func (p *painter) reset(width int, dark, unfolded bool) {
 	*p = painter{width: width, dark: dark, unfolded: unfolded, drawn: map[*transcript.Card]*drawing{}, renderers: map[int]*glamour.TermRenderer{}}
 }
 
-// lines draws a top-level card, with a blank line after it.
-func (p *painter) lines(card *transcript.Card) []string {
-	return append(p.card(card, p.width), "")
-}
+// lines draws a top-level card.
+func (p *painter) lines(card *transcript.Card) []string { return p.card(card, p.width) }
 
 func (p *painter) card(card *transcript.Card, width int) []string {
 	d := p.drawn[card]
@@ -69,9 +67,9 @@ func (p *painter) text(card *transcript.Card, paint func(string) []string) (line
 }
 
 func (p *painter) markdown(text string, width int) []string {
-	text = printable(text)
+	text = strings.ReplaceAll(printable(text), "\t", "    ")
 	// The renderer decodes entities, so &#27; would come out as a live escape.
-	if decoded := html.UnescapeString(html.UnescapeString(text)); decoded != printable(decoded) || strings.Contains(decoded, "&#") {
+	if decoded := html.UnescapeString(html.UnescapeString(text)); decoded != printable(decoded) || strings.Contains(decoded, "&#") || !transcript.Drawable(text) {
 		return wrap(text, width, plain)
 	}
 	if p.renderers[width] == nil {

@@ -82,7 +82,7 @@ func (p Printer) print(response *pb.ChatResponse, own bool) (err error) {
 		fmt.Fprintln(p.Notes, printable(entry.GetEvent().GetBrief().GetText()))
 	case entry.GetEvent().GetToolResult().GetStatus() == pb.ResultStatus_RESULT_STATUS_DENIED:
 		call := transcript.Call{Result: entry.GetEvent().GetToolResult()}
-		fmt.Fprintf(p.Notes, "%s: %s\n", printable(call.Result.Name), printable(call.Text()))
+		fmt.Fprintln(p.Notes, printable(call.Text()))
 	case own && entry.GetRunEnded().GetError() != "":
 		fmt.Fprintln(p.Notes, printable(entry.GetRunEnded().GetError()))
 	}

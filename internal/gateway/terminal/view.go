@@ -31,26 +31,28 @@ func (m *model) cardLines(rows int) []string {
 		lines := m.welcomeLines()
 		return append(lines, make([]string, rows)...)[:rows]
 	}
-	var blocks [][]string
-	count := 0
+	var upwards []string
 	for _, card := range slices.Backward(m.transcript.Cards()) {
-		if count >= rows+m.scroll {
+		room := rows + m.scroll - len(upwards) - 1 // a blank line follows each card
+		if room < 0 {
 			break
 		}
 		lines := m.painter.lines(card)
-		blocks, count = append(blocks, lines), count+len(lines)
-		m.top = card
+		m.top, upwards = card, append(upwards, "")
+		for _, line := range slices.Backward(lines[max(len(lines)-room, 0):]) {
+			upwards = append(upwards, line)
+		}
 	}
-	slices.Reverse(blocks)
-	m.scroll = min(m.scroll, max(count-rows, 0))
-	lines := slices.Concat(blocks...)[max(count-m.scroll-rows, 0) : count-m.scroll]
+	m.scroll = min(m.scroll, max(len(upwards)-rows, 0))
+	lines := upwards[m.scroll:]
+	slices.Reverse(lines)
 	return append(lines, make([]string, rows-len(lines))...)
 }
 
 // linesFromTop measures from the card at the top of the screen to the end.
 func (m *model) linesFromTop() (count int) {
 	for _, card := range slices.Backward(m.transcript.Cards()) {
-		if count += len(m.painter.lines(card)); card == m.top {
+		if count += len(m.painter.lines(card)) + 1; card == m.top {
 			break
 		}
 	}

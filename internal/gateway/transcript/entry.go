@@ -65,7 +65,9 @@ func (t *Transcript) dequeue(entry *pb.Entry) {
 
 func (t *Transcript) endRun(entry *pb.Entry, ended *pb.RunEnded) {
 	t.dequeue(entry)
-	delete(t.runs, entry.MessageId)
+	if delete(t.runs, entry.MessageId); entry.ParentCallId == "" {
+		t.activity = ""
+	}
 	switch ended.Status {
 	case pb.RunStatus_RUN_STATUS_COMPLETED:
 	case pb.RunStatus_RUN_STATUS_CANCELLED, pb.RunStatus_RUN_STATUS_STOPPED:

@@ -117,6 +117,12 @@ func ResultState(status pb.ResultStatus) State {
 }
 
 func (t *Transcript) todo(entry *pb.Entry, todos []*pb.Todo) {
+	if entry.ParentCallId == "" {
+		t.activity = ""
+		if i := slices.IndexFunc(todos, func(todo *pb.Todo) bool { return todo.Status == pb.TodoStatus_TODO_STATUS_IN_PROGRESS }); i >= 0 {
+			t.activity = TodoText(todos[i])
+		}
+	}
 	switch card := t.todos[entry.ParentCallId]; {
 	case card != nil && len(todos) == 0:
 		delete(t.todos, entry.ParentCallId)

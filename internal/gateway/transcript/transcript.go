@@ -34,6 +34,7 @@ type Transcript struct {
 	requests []*Card
 
 	usage          Usage
+	activity       string
 	mode           pb.PermissionMode
 	recommendation *Recommendation
 	change         Change
@@ -114,17 +115,8 @@ func (t *Transcript) Running() bool {
 // Busy is like Running, but counts sub-agents in the background too.
 func (t *Transcript) Busy() bool { return len(t.runs) > 0 }
 
-// Activity says what a busy conversation is doing: the todo in progress, if there is one.
-func (t *Transcript) Activity() string {
-	if card := t.todos[""]; card != nil {
-		for _, todo := range card.Todos {
-			if todo.Status == pb.TodoStatus_TODO_STATUS_IN_PROGRESS {
-				return TodoText(todo)
-			}
-		}
-	}
-	return "Working"
-}
+// Activity says what a busy conversation is doing: the todo that its run has in progress, if any.
+func (t *Transcript) Activity() string { return cmp.Or(t.activity, "Working") }
 
 // Usage returns the cost so far.
 func (t *Transcript) Usage() Usage { return t.usage }

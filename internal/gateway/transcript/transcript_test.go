@@ -71,3 +71,15 @@ func FuzzDiff(f *testing.F) {
 		}
 	})
 }
+
+func TestRunawayMarkdownIsNotDrawn(t *testing.T) {
+	repeat := strings.Repeat
+	for _, runaway := range []string{repeat("[a](", 15_000), repeat("> ", 200) + "a", repeat("- ", 200) + "a", repeat("|a", 200) + "\n" + repeat("|-", 200) + repeat("\na", 200)} {
+		if transcript.Drawable(runaway) || !transcript.Drawable("```\n"+runaway) {
+			t.Errorf("%.20q must be refused as Markdown, and allowed as code", runaway)
+		}
+	}
+	if report := repeat("- a\n  - **b** and [c](d)\n\n", 2000) + "|a|b|\n|-|-|\n" + repeat("| `a` | **b** |\n", 1000); !transcript.Drawable(report) {
+		t.Error("a long report is refused")
+	}
+}

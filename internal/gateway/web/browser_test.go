@@ -130,7 +130,8 @@ func checkCards(b browser) {
 		llmtest.Use("Bash", `{"command":"git commit -am 'Cap the delay'"}`), llmtest.Say("Left **uncommitted**:\n\n```go\nreturn min(2*delay, Minute)\n```\n"+hostile)))
 	b.open(gateway, "/")
 	b.write(composer, "The retry delay grows without bound. Cap it at a minute.\r")
-	b.until(`has("form[data-request]", "git commit") && has(".diff", "min(2*delay") && has("s", "Find the retry loop") && has("#conversations", "The retry")`)
+	b.until(`has("form[data-request]", "git commit") && has(".diff", "min(2*delay") && has("s", "Find the retry loop") && has("#conversations", "The retry") &&
+		has("#activity", "Capping the delay")`)
 	b.read(`document.querySelector("#composer textarea").value = ""`) // a scripted Enter types a line end although the page takes the key
 	b.screenshot("light")
 	b.write("form[data-request] [name=reason]", "先别提交\r")
@@ -172,7 +173,7 @@ func checkRequests(b browser) {
 	b.write("form[data-request] [name=other0]", "\x1b")
 	b.click("form[data-request] [name=question0][value='1']")
 	b.click("form[data-request] [value=answer]")
-	b.until(`has(".answers", "Winter") && has("[data-kind=skill] .progress", "50%") && has("[data-kind=skill] .cards form[data-request]")`)
+	b.until(`has("#activity", "Working") && has(".answers", "Winter") && has("[data-kind=skill] .progress", "50%") && has("[data-kind=skill] .cards form[data-request]")`)
 	b.screenshot("skill")
 	b.click("form[data-request] [value=remember]")
 	b.until(`has("[data-kind=assistant]", "All done.") && has("[data-kind=skill][data-state=done] .tokens", "out")`)
@@ -186,6 +187,7 @@ func checkRecommendationStopAndReconnection(b browser) {
 	b.open(gateway, "/")
 	b.write(composer, "schedule a recurring prompt to remind me every morning\r")
 	b.until(`has("[data-draft]", "Thinking it over") && has("#recommendation:not([hidden])", "CronCreate — Schedule") && document.activeElement.name == "text"`)
+	b.screenshot("recommendation")
 	b.click("[data-action=choose]")
 	b.click("#stop:not([hidden])")
 	b.until(`count("#recommendation[hidden]") && has("[data-state=interrupted]", "Thinking it over")`)

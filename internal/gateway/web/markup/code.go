@@ -10,8 +10,11 @@ import (
 	"github.com/alecthomas/chroma/v2/lexers"
 )
 
-// highlightBudget ends the colouring of a block that makes its lexer backtrack.
-const highlightBudget = 500 * time.Millisecond
+const (
+	maxHighlighted = 32 << 10
+	// highlightBudget ends the colouring of a block that makes its lexer backtrack.
+	highlightBudget = 500 * time.Millisecond
+)
 
 // lexersByName spares lexers.Get, which tries every file pattern on a name that it does not know.
 func lexersByName() map[string]chroma.Lexer {
@@ -33,7 +36,7 @@ func lexersByName() map[string]chroma.Lexer {
 func (r *Renderer) Code(language, code string) template.HTML {
 	var out strings.Builder
 	out.WriteString(`<pre class="chroma"><code>`)
-	if lexer := r.lexers[strings.ToLower(language)]; lexer != nil && len(code) <= MaxHighlighted {
+	if lexer := r.lexers[strings.ToLower(language)]; lexer != nil && len(code) <= maxHighlighted {
 		code = highlight(&out, lexer, code)
 	}
 	out.WriteString(template.HTMLEscapeString(code) + `</code></pre>`)

@@ -16,12 +16,8 @@ import (
 	"github.com/yuin/goldmark/renderer"
 	"github.com/yuin/goldmark/renderer/html"
 	"github.com/yuin/goldmark/util"
-)
 
-// Past these sizes, in bytes, text is shown whole but plain.
-const (
-	MaxMarkdown    = 128 << 10
-	MaxHighlighted = 32 << 10
+	"github.com/toolyard/toolyard/internal/gateway/transcript"
 )
 
 // Renderer renders Markdown and code. It is safe for concurrent use.
@@ -54,7 +50,7 @@ func New() *Renderer {
 // Markdown renders GitHub-flavoured Markdown. An image becomes a link.
 func (r *Renderer) Markdown(text string) template.HTML {
 	var out bytes.Buffer
-	if len(text) > MaxMarkdown || r.markdown.Convert([]byte(text), &out) != nil {
+	if !transcript.Drawable(text) || r.markdown.Convert([]byte(text), &out) != nil {
 		return template.HTML(`<p class="plain">` + template.HTMLEscapeString(text) + `</p>`)
 	}
 	return template.HTML(out.String())
