@@ -29,6 +29,9 @@ func (p *painter) draw(card *transcript.Card, width int) []string {
 		if card.State == transcript.Queued {
 			return hang("> ", wrap(card.Text+" (queued)", inner, faint))
 		}
+		if card.Parent != nil {
+			return hang(accent("> "), p.fold(wrap(card.Text, inner, faint), foldedResult))
+		}
 		return hang(accent("> "), wrap(card.Text, inner, bold))
 	case transcript.Assistant:
 		lines := p.text(card, func(text string) []string { return hang("  ", p.markdown(text, inner)) })

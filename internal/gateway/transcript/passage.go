@@ -6,8 +6,10 @@ import (
 	"unicode/utf8"
 )
 
-// The sizes, in bytes, at which a passage ends inside a block: before a line, before a word, and anywhere.
+// The sizes, in bytes, at which a passage ends inside a block: before a line of
+// code, which is costly to highlight; before another line; before a word; and anywhere.
 const (
+	codeCut = 128
 	lineCut = 512
 	wordCut = 2048
 	hardCut = wordCut + 128
@@ -47,7 +49,8 @@ func (s *splitter) grow(text string) []Passage {
 		switch {
 		case atMargin && size > 0 && s.fence == "" && strings.TrimSpace(s.previous) == "":
 			s.cut(text, false)
-		case size >= lineCut && (atMargin || i == s.line && s.fence != ""),
+		case size >= codeCut && i == s.line && s.fence != "",
+			size >= lineCut && atMargin,
 			size >= wordCut && (text[i-1] == ' ' || i == s.line),
 			size >= hardCut && utf8.RuneStart(c):
 			s.cut(text, true)

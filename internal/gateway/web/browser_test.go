@@ -173,7 +173,7 @@ func checkRequests(b browser) {
 	b.write("form[data-request] [name=other0]", "\x1b")
 	b.click("form[data-request] [name=question0][value='1']")
 	b.click("form[data-request] [value=answer]")
-	b.until(`has("#activity", "Working") && has(".answers", "Winter") && has("[data-kind=skill] .progress", "50%") && has("[data-kind=skill] .cards form[data-request]")`)
+	b.until(`has(".task:not([open])", "Report.") && has(".answers", "Winter") && has("[data-kind=skill] .progress", "50%") && has("[data-kind=skill] .cards form[data-request]")`)
 	b.screenshot("skill")
 	b.click("form[data-request] [value=remember]")
 	b.until(`has("[data-kind=assistant]", "All done.") && has("[data-kind=skill][data-state=done] .tokens", "out")`)
