@@ -29,7 +29,10 @@ func TestSessionOnlyNarrows(t *testing.T) {
 	} {
 		refused(t, errOf(s.CreateSession(t.Context(), req)), codes.PermissionDenied)
 	}
-	refused(t, errOf(s.CreateSession(t.Context(), &pb.CreateSessionRequest{Limits: &pb.ToolLimits{Deny: []string{"Bash(oops"}}})), codes.InvalidArgument)
+	for _, rule := range []string{"Bash(oops", "bash(rm *)"} {
+		refused(t, errOf(s.CreateSession(t.Context(), &pb.CreateSessionRequest{Limits: &pb.ToolLimits{Deny: []string{rule}}})), codes.InvalidArgument)
+	}
+	newSession(t, s, &pb.CreateSessionRequest{Limits: &pb.ToolLimits{Ask: []string{"bash"}}, ClientTools: []*pb.ClientTool{{Name: "bash", Description: "The client's own."}}})
 
 	id := newSession(t, s, &pb.CreateSessionRequest{Workspace: "a/b"}).GetSessionId()
 	s.Expect(s.Exec(id, "Write", writeFile), ok)

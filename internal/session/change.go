@@ -4,6 +4,7 @@ import (
 	"context"
 	"reflect"
 	"slices"
+	"strings"
 
 	"github.com/toolyard/toolyard/internal/hook"
 	"github.com/toolyard/toolyard/internal/permission"
@@ -104,7 +105,22 @@ func (m *Manager) apply(s *Settings, parent *Session, c Change) error {
 		return err
 	}
 	s.ClientTools = slices.DeleteFunc(s.ClientTools, func(t ClientTool) bool { return slices.Contains(c.RemoveClientTools, t.Name) })
-	return s.addClientTools(c.ClientTools, m.opts.Catalog)
+	if err := s.addClientTools(c.ClientTools, m.opts.Catalog); err != nil {
+		return err
+	}
+	return m.checkCase(s, slices.Concat(c.Limits.Deny, c.Limits.Ask))
+}
+
+// checkCase refuses a rule that misses its tool by case alone, and so would leave it unguarded.
+func (m *Manager) checkCase(s *Settings, rules []string) error {
+	for _, rule := range rules {
+		name, _, _ := strings.Cut(strings.TrimSpace(rule), "(")
+		isClients := slices.ContainsFunc(s.ClientTools, func(t ClientTool) bool { return t.Name == name })
+		if meant := m.opts.Catalog.InOtherCase(name); meant != "" && !isClients {
+			return Refuse(ErrInvalid, "limits: the rule %q would not bind %s, since case counts in names", rule, meant)
+		}
+	}
+	return nil
 }
 
 func (s *Settings) narrow(limits Limits) error {
