@@ -60,7 +60,8 @@ func parse(line string) (r rule, ok bool) {
 	if backslashes := len(trimmed) - len(strings.TrimRight(trimmed, `\`)); backslashes%2 == 1 && trimmed != line {
 		trimmed += " "
 	}
-	if line = trimmed; strings.HasPrefix(line, "#") {
+	// No path has an empty name in it.
+	if line = trimmed; strings.HasPrefix(line, "#") || strings.Contains(line, "//") {
 		return r, false
 	}
 	line, r.negated = strings.CutPrefix(line, "!")
