@@ -120,11 +120,11 @@ func (p *pruner) prune(parent *html.Node, at place) {
 		if n.Type == html.TextNode && at.inCell {
 			n.Data = strings.ReplaceAll(n.Data, "|", `\|`)
 		}
-		if n.Type != html.ElementNode {
+		if n.Type == html.CommentNode || n.Type == html.ElementNode && isClutter(n, at.inContent) {
+			parent.RemoveChild(n)
 			continue
 		}
-		if isClutter(n, at.inContent) {
-			parent.RemoveChild(n)
+		if n.Type != html.ElementNode {
 			continue
 		}
 		for i, a := range n.Attr {
@@ -140,6 +140,23 @@ func (p *pruner) prune(parent *html.Node, at place) {
 		}
 		p.prune(n, inner)
 	}
+	joinTexts(parent)
+}
+
+// joinTexts makes one node of each run of texts. The converter would, in quadratic time.
+func joinTexts(parent *html.Node) {
+	isText := func(n *html.Node) bool { return n != nil && n.Type == html.TextNode }
+	for n := parent.FirstChild; n != nil; n = n.NextSibling {
+		if !isText(n) || !isText(n.NextSibling) {
+			continue
+		}
+		run := []string{n.Data}
+		for isText(n.NextSibling) {
+			run = append(run, n.NextSibling.Data)
+			parent.RemoveChild(n.NextSibling)
+		}
+		n.Data = strings.Join(run, "")
+	}
 }
 
 // absolute gives "" for a link that leads to no other page.
@@ -154,6 +171,10 @@ func (p *pruner) absolute(link string) string {
 }
 
 func isClutter(n *html.Node, inContent bool) bool {
+	switch n.Data {
+	case "script", "style", "link", "meta", "iframe", "noscript", "input", "textarea":
+		return true
+	}
 	switch cmp.Or(attribute(n, "role"), n.Data) {
 	case "nav", "navigation", "banner", "contentinfo", "search", "dialog", "svg", "template", "select":
 		return true

@@ -15,6 +15,13 @@ func TestOnlyTablesHaveEscapes(t *testing.T) {
 	}
 }
 
+func TestTextsCloseUpAroundWhatIsRemoved(t *testing.T) {
+	text, _ := Text(t.Context(), []byte(`<p>one<!-- -->self<script>x</script> and <input>all<b>!</b>`), "text/html", &url.URL{})
+	if want := "oneself and all**!**"; text != want {
+		t.Errorf("got %q, want %q", text, want)
+	}
+}
+
 func TestSmallPagesStaySmall(t *testing.T) {
 	lines, long := strings.Repeat("a<br>", 500), strings.Repeat("a", 50_000)
 	for name, c := range map[string]struct {
