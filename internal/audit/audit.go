@@ -18,6 +18,7 @@ import (
 	"sync"
 	"time"
 
+	fastjson "github.com/segmentio/encoding/json"
 	"go.opentelemetry.io/otel/trace"
 
 	"github.com/toolyard/toolyard/internal/tool"
@@ -28,6 +29,9 @@ const (
 	DefaultMaxBytes = 64 << 20
 	DefaultKeep     = 4
 )
+
+// usualLine is room for most lines.
+const usualLine = 512
 
 // Options bound a log's size.
 type Options struct {
@@ -118,7 +122,7 @@ func (l *Log) Write(ctx context.Context, r Record) {
 		return
 	}
 	entry := line{
-		Time:   time.Now().UTC().Format("2006-01-02T15:04:05.000Z"),
+		Time:   timestamp(time.Now()),
 		Caller: r.Caller, Service: r.Service, Session: shorten(r.Session), CallID: shorten(r.CallID), Tool: shorten(r.Tool),
 		Input: RedactJSON(r.Input), Decision: r.Decision.String(), Reason: Redact(r.Reason),
 		Status: r.Status.String(), Micros: r.Duration.Microseconds(),
@@ -126,7 +130,7 @@ func (l *Log) Write(ctx context.Context, r Record) {
 	if span := trace.SpanContextFromContext(ctx); span.HasTraceID() {
 		entry.TraceID = span.TraceID().String()
 	}
-	text, err := json.Marshal(&entry)
+	text, err := fastjson.Append(make([]byte, 0, usualLine), &entry, fastjson.EscapeHTML)
 
 	l.mu.Lock()
 	defer l.mu.Unlock()
@@ -137,6 +141,13 @@ func (l *Log) Write(ctx context.Context, r Record) {
 		l.opts.Log.ErrorContext(ctx, "cannot write the audit log; calls go unrecorded until it works again", "error", err)
 	}
 	l.failing = err != nil
+}
+
+// timestamp has milliseconds. It goes by RFC3339, the one layout that Go formats quickly.
+func timestamp(t time.Time) string {
+	text := t.UTC().AppendFormat(make([]byte, 0, 24), time.RFC3339)
+	ms := t.Nanosecond() / 1e6
+	return string(append(text[:len(text)-1], '.', byte('0'+ms/100), byte('0'+ms/10%10), byte('0'+ms%10), 'Z'))
 }
 
 func (l *Log) append(text []byte) error {

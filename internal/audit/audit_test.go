@@ -8,11 +8,34 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"time"
 
 	"go.opentelemetry.io/otel/trace"
 
 	"github.com/toolyard/toolyard/internal/tool"
 )
+
+func TestTimestamp(t *testing.T) {
+	if got := timestamp(time.Date(2030, 1, 2, 4, 4, 5, 70_900_000, time.FixedZone("", 3600))); got != "2030-01-02T03:04:05.070Z" {
+		t.Errorf("got %s", got)
+	}
+}
+
+func FuzzLine(f *testing.F) {
+	f.Add("a\n\xff\u2028<", []byte("{\r\n\"a\\\\\": [1 ,\n\"\\\" \xff\"]}"))
+	f.Fuzz(func(t *testing.T, text string, input []byte) {
+		path := filepath.Join(t.TempDir(), "audit.jsonl")
+		log, err := Open(path, Options{})
+		if err != nil {
+			t.Fatal(err)
+		}
+		defer log.Close()
+		log.Write(t.Context(), Record{Caller: text, Tool: text, Reason: text, Input: input})
+		if written, _ := os.ReadFile(path); !json.Valid(written) || bytes.IndexAny(written, "\r\n") != len(written)-1 {
+			t.Errorf("not one line of JSON: %q", written)
+		}
+	})
+}
 
 func TestLinesArePrivateWholeAndBounded(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "audit.jsonl")

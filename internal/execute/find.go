@@ -96,6 +96,9 @@ func (t Target) Visibility() tool.Visibility {
 // ReadOnly reports whether the call can change nothing.
 func (t Target) ReadOnly() bool { return t.entry == nil || t.entry.Spec.ReadOnly }
 
+// IsMCP reports whether the call goes to an MCP server.
+func (t Target) IsMCP() bool { return t.entry != nil && t.entry.Spec.MCPServer != "" }
+
 // Label is the tool's name for people.
 func (t Target) Label() string {
 	if t.entry == nil || t.hidden {

@@ -49,7 +49,7 @@ func (t Target) family() string {
 		return "unknown"
 	case t.entry.Client:
 		return "client"
-	case t.entry.Spec.MCPServer != "":
+	case t.IsMCP():
 		return "mcp__" + t.entry.Spec.MCPServer
 	}
 	return t.Name

@@ -109,7 +109,7 @@ func (r *Runner) Execute(ctx context.Context, req Single) (*pb.ExecuteToolRespon
 }
 
 func (r *Runner) executeUnstored(ctx context.Context, s *session.Session, req Single) (*pb.ExecuteToolResponse, error) {
-	if err := errors.Join(session.CheckID("call_id", req.Call.ID), s.CheckWorkspace()); err != nil {
+	if err := session.CheckID("call_id", req.Call.ID); err != nil {
 		return nil, err
 	}
 	if err := r.enter(); err != nil {
@@ -121,6 +121,12 @@ func (r *Runner) executeUnstored(ctx context.Context, s *session.Session, req Si
 	inv := execute.Invocation{
 		Target: r.find(ctx, s, req.Call),
 		ID:     req.Call.ID, Caller: req.Caller, Session: s, State: noState{}, Client: req.Client,
+	}
+	// An MCP tool does not work there. Its hooks do, and an identity's folder is made by this check.
+	if !inv.IsMCP() || s.Owner != "" {
+		if err := s.CheckWorkspace(); err != nil {
+			return nil, err
+		}
 	}
 	if inv.ID == "" {
 		inv.ID = session.NewID("call_")

@@ -10,6 +10,8 @@ import (
 	"strings"
 	"unicode/utf8"
 
+	fastjson "github.com/segmentio/encoding/json"
+
 	"github.com/toolyard/toolyard/internal/tool"
 )
 
@@ -20,15 +22,21 @@ type block struct {
 	Resource                         *block
 }
 
+type callResult struct {
+	Content           []block
+	StructuredContent json.RawMessage
+	IsError           bool
+}
+
 // toolResult keeps whatever can be read: a field of the wrong type counts as missing.
 func toolResult(raw json.RawMessage) (result tool.Result) {
-	var wire struct {
-		Content           []block
-		StructuredContent json.RawMessage
-		IsError           bool
-	}
-	if err := json.Unmarshal(raw, &wire); err != nil && len(wire.Content) == 0 {
-		result = tool.Text(string(raw))
+	var wire callResult
+	// The SDK has just read these bytes with the quicker decoder, but that one stops at a fault.
+	if fastjson.Unmarshal(raw, &wire) != nil {
+		wire = callResult{}
+		if err := json.Unmarshal(raw, &wire); err != nil && len(wire.Content) == 0 {
+			result = tool.Text(string(raw))
+		}
 	}
 	for _, b := range wire.Content {
 		result.Content = append(result.Content, b.content())
