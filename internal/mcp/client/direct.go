@@ -5,7 +5,6 @@ import (
 	"context"
 	"encoding/json"
 	"maps"
-	"slices"
 	"strconv"
 	"time"
 
@@ -54,9 +53,12 @@ func (p *program) call(ctx context.Context, x *exchange, name string, arguments 
 	if err := json.Compact(line, arguments); err != nil {
 		return err
 	}
-	if meta := slices.DeleteFunc([][]byte{p.conn.introduction.members, members(x.meta())}, func(m []byte) bool { return m == nil }); len(meta) > 0 {
+	if always, own := p.conn.introduction.members, members(x.meta()); always != nil || own != nil {
 		line.WriteString(`,"_meta":{`)
-		line.Write(bytes.Join(meta, []byte(",")))
+		if line.Write(always); always != nil && own != nil {
+			line.WriteByte(',')
+		}
+		line.Write(own)
 		line.WriteByte('}')
 	}
 	line.WriteString("}}")
