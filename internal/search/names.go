@@ -74,7 +74,8 @@ func (r *ranking) findWholeName(text string) {
 func (r *ranking) findNames(field string, syntax bool) {
 	isJoint := func(c rune) bool { return c == '_' || c == '-' || c == '.' }
 	separates := func(c rune) bool {
-		return !('a' <= c && c <= 'z' || 'A' <= c && c <= 'Z' || '0' <= c && c <= '9' || isJoint(c) || c == '`')
+		inName := 'a' <= c && c <= 'z' || 'A' <= c && c <= 'Z' || '0' <= c && c <= '9' || isJoint(c)
+		return !inName && c != '`'
 	}
 	for word := range strings.FieldsFuncSeq(field, separates) {
 		name := strings.TrimFunc(word, func(c rune) bool { return c == '`' || c == '.' || c == '-' })
