@@ -57,9 +57,10 @@ func TestARealLocalModel(t *testing.T) {
 			if usage := s.Entries[len(s.Entries)-1].GetRunEnded().Usage; usage.OutputTokens == 0 || usage.CacheReadTokens == 0 {
 				t.Errorf("the usage is %v", usage)
 			}
-			// The gateway was not told how small the window is.
-			req.ConversationId, req.Text = s.Conversation, strings.Repeat("Paris is large. ", 250)
-			contains(t, "the entries", strings.Join(g.Send(req).Finish().Entries.Kinds(), " "), "compaction")
+			// The gateway was not told how small the window is, so only llama.cpp's refusal can make it compact.
+			// A first message is cut with no summary, which spares a slow machine minutes of inference.
+			req.Text = strings.Repeat("Paris is large. ", 500)
+			g.Send(req).Until(func(r *pb.ChatResponse) bool { return r.GetEntry().GetCompaction() != nil })
 		})
 	}
 }
