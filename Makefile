@@ -39,10 +39,13 @@ bench: ## Print each speed figure beside its floor (Linux; BENCH_DATA=DIR for a 
 soak: ## Hold 1,000 turns under load for ten minutes, then look for leaks (Linux)
 	SOAK=10m go test -tags integration -count 1 -timeout 20m -v -run TestSoak ./internal/acceptance/speed
 
+# Go 1.26 can report the end of -fuzztime as a failure with no input (go.dev/issue/75804).
 fuzz: ## Run each fuzz test for FUZZTIME (20s); findings land in testdata/
 	@grep -rHo '^func Fuzz[A-Za-z0-9]*' --include '*_test.go' cmd internal | while IFS=': ' read -r file _ name; do \
 		echo "== $$file $$name"; \
-		go test "./$$(dirname "$$file")" -run '^$$' -fuzz "^$$name$$" -fuzztime $(FUZZTIME) -fuzzminimizetime 1s </dev/null || exit; \
+		out=$$(go test "./$$(dirname "$$file")" -run '^$$' -fuzz "^$$name$$" -fuzztime $(FUZZTIME) -fuzzminimizetime 1s </dev/null) && continue; \
+		case $$out in *'Failing input'*) ;; *'    context deadline exceeded'*) continue ;; esac; \
+		printf '%s\n' "$$out"; exit 1; \
 	done
 
 lint: ## Run every linter
