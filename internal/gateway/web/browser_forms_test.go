@@ -5,6 +5,7 @@ package web_test
 import (
 	"net/http"
 	"net/url"
+	"strconv"
 	"strings"
 
 	"github.com/chromedp/chromedp"
@@ -99,7 +100,7 @@ func checkLongAnswer(b browser) {
 			pieces <- token
 		}
 		pieces <- "last"
-		b.until(shown + `?.endsWith("last")`)
+		b.until(shown + `?.match(/last/g)?.length == ` + strconv.Itoa(i+1)) // the shape before ended with "last" too
 		b.screenshot("draft " + s.name)
 		if pieces <- "\n"; s.name == "code" {
 			pieces <- "```\n"
