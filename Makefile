@@ -23,7 +23,7 @@ help: ## List the targets
 build: ## Build both binaries into bin/
 	go build -ldflags '$(LDFLAGS)' -o bin/ ./cmd/...
 
-run: build ## Start both in a scratch workspace (MCP=examples/mcp.json, WORKSPACE=DIR, PORT=50051)
+run: build ## Start both on scratch folders, or keep the data with WORKSPACE=DIR (also MCP=FILE, PORT=50051)
 	@MCP='$(MCP)' WORKSPACE='$(WORKSPACE)' RUN_PORT='$(PORT)' exec sh deploy/run-local.sh
 
 test: ## Run the tests that need nothing but Go
@@ -71,7 +71,7 @@ check-generated: ## Fail if generated files or go.mod are out of date
 freeze-api: ## Record the API as released; later changes must not break it
 	go tool buf build --exclude-source-info -o .ci/api.binpb.gz
 
-dist: ## Build release archives and checksums into dist/ (needs zip)
+dist: ## Build release archives and checksums into DIST (dist/; needs git and zip)
 	DIST='$(DIST)' PLATFORMS='$(PLATFORMS)' VERSION='$(VERSION)' LDFLAGS='$(LDFLAGS)' sh deploy/dist.sh
 
 fix: ## Format, tidy and regenerate

@@ -17,27 +17,29 @@ stop() {
 trap stop EXIT
 trap 'exit 0' INT TERM HUP
 
-workspace=${WORKSPACE:-$scratch/workspace} try="Bash command=ls"
-if [ -z "${WORKSPACE:-}" ]; then
-	mkdir "$workspace"
-	try="Read file_path=hello.txt"
+# A real project shares the data folder of `toolyard serve` and `toolyard mcp login`.
+usual_data=${TOOLYARD_DATA_DIR:-${XDG_DATA_HOME:-$HOME/.local/share}/toolyard}
+if [ -n "${WORKSPACE:-}" ]; then
+	workspace=$WORKSPACE data=$usual_data try="Bash command=ls"
+	ending='The data is kept.'
+else
+	workspace=$scratch/workspace data=$scratch/data try="Read file_path=hello.txt"
+	ending='It removes the workspace and the data; `make run WORKSPACE=DIR` keeps them.'
+	mkdir "$workspace" "$data"
 	echo 'Hello from a scratch workspace. It is removed when Toolyard stops.' >"$workspace/hello.txt"
+	# Search uses the model that `toolyard models pull` has installed, if any.
+	[ ! -d "$usual_data/models" ] || ln -s "$(cd "$usual_data/models" && pwd)" "$data/models"
 fi
 
-# Search uses the model that `toolyard models pull` has installed, if any.
-models=${XDG_DATA_HOME:-$HOME/.local/share}/toolyard/models
-mkdir "$scratch/data"
-[ ! -d "$models" ] || ln -s "$models" "$scratch/data/models"
-
 bin/toolyard serve --listen "$server" --http-listen "127.0.0.1:$http_port" --workspace "$workspace" \
-	--data-dir "$scratch/data" --log-level warn ${MCP:+--mcp-config "$MCP"} &
+	--data-dir "$data" --log-level warn ${MCP:+--mcp-config "$MCP"} &
 pids=$!
 alive() { for pid in $pids; do kill -0 "$pid" 2>/dev/null || exit 1; done; }
 until bin/toolyard tools --server "$server" >/dev/null 2>&1; do
 	alive
 	sleep 0.1
 done
-bin/toolyard-gateway serve --listen "$gateway" --http-listen "$page" --tools "$server" --data-dir "$scratch/data" --log-level warn &
+bin/toolyard-gateway serve --listen "$gateway" --http-listen "$page" --tools "$server" --data-dir "$data" --log-level warn &
 pids="$! $pids"
 sleep 0.5
 alive
@@ -55,6 +57,7 @@ cat <<TEXT
   toolyard          $server (gRPC), http://127.0.0.1:$http_port (Connect, /mcp, /metrics)
   toolyard-gateway  $gateway (gRPC), http://$page (web page)
   workspace         $workspace
+  data              $data (conversations, MCP logins, the audit log)
 
 Try, in another terminal:
 
@@ -62,6 +65,6 @@ Try, in another terminal:
   bin/toolyard exec$at_server $try
   bin/toolyard-gateway chat$at_gateway -p 'What is in the workspace?'
 
-Ctrl-C stops both.
+Ctrl-C stops both. $ending
 TEXT
 while sleep 1; do alive; done

@@ -20,8 +20,6 @@ import (
 	"github.com/toolyard/toolyard/internal/process"
 )
 
-const checkout = "../../.."
-
 func shell(t *testing.T, dir, script string, args ...string) string {
 	t.Helper()
 	cmd := exec.Command("bash", append([]string{"-ec", script, "bash"}, args...)...)
@@ -49,13 +47,40 @@ func checkMainJob(t *testing.T, dir string) {
 
 func TestArchiveWorksElsewhere(t *testing.T) {
 	dist := filepath.Join(t.TempDir(), "dist")
+	others := []string{"notes.txt", "completions/mine", "toolyard-v1.zip"}
+	for _, name := range others {
+		apptest.WriteFile(t, filepath.Join(dist, name), "mine")
+	}
+	untracked, err := os.CreateTemp(filepath.Join(checkout, "deploy"), "untracked")
+	if err != nil || untracked.Close() != nil {
+		t.Fatal(err)
+	}
+	defer os.Remove(untracked.Name())
 	shell(t, checkout, `make dist VERSION=v9.9.9 DIST="$1" PLATFORMS="$2"`, dist, runtime.GOOS+"/"+runtime.GOARCH)
 	output := shell(t, dist, `shasum -c SHA256SUMS; tar -xzf ./*.tar.gz --strip-components 1; PATH=$PWD:$PATH; toolyard-gateway --version
 		. completions/toolyard.bash; COMP_WORDS=(toolyard serve --work) COMP_CWORD=2; _complete_toolyard; echo "<${COMPREPLY[*]}>"`)
 	if !strings.Contains(output, "toolyard-gateway v9.9.9") || !strings.Contains(output, "<--workspace>") {
 		t.Errorf("got %s", output)
 	}
+	for _, name := range others {
+		if text, err := os.ReadFile(filepath.Join(dist, name)); string(text) != "mine" || strings.Contains(output, name) {
+			t.Errorf("%s was not left alone: %v\n%s", name, err, output)
+		}
+	}
+	if shipped, _ := filepath.Glob(filepath.Join(dist, "deploy", "untracked*")); shipped != nil {
+		t.Errorf("the archive has %s", shipped)
+	}
+	checkLinks(t, dist)
 	checkMainJob(t, dist)
+}
+
+func TestArchivesSpareAnotherProjectsChecksums(t *testing.T) {
+	dist := t.TempDir()
+	apptest.WriteFile(t, filepath.Join(dist, "SHA256SUMS"), "00ff  other.zip\n")
+	output := shell(t, checkout, `make dist DIST="$1" PLATFORMS="$2" || cat "$1/SHA256SUMS"`, dist, runtime.GOOS+"/"+runtime.GOARCH)
+	if !strings.Contains(output, "choose another DIST") || !strings.Contains(output, "other.zip") {
+		t.Errorf("got %s", output)
+	}
 }
 
 func TestInstallFromAClone(t *testing.T) {
@@ -81,36 +106,65 @@ func freePorts(t *testing.T) int {
 	return 0
 }
 
-func TestMakeRunPrintsWorkingCommandsAndStops(t *testing.T) {
+// makeRun runs `make run` and the commands that it suggests, then presses Ctrl-C.
+// It returns what those commands, and the script after them, printed.
+func makeRun(t *testing.T, script string, variables ...string) (output string) {
 	port := freePorts(t)
-	cmd := exec.Command("make", "run", fmt.Sprint("PORT=", port))
+	cmd := exec.Command("make", append(variables, "run", fmt.Sprint("PORT=", port))...)
 	read, write, err := os.Pipe()
 	if err != nil {
 		t.Fatal(err)
 	}
-	cmd.Dir, cmd.Stdout, cmd.Stderr, cmd.Env = checkout, write, write, append(os.Environ(), "ANTHROPIC_API_KEY=", "OPENAI_API_KEY=")
+	cmd.Dir, cmd.Stdout, cmd.Stderr = checkout, write, write
 	run, err := process.Start(cmd)
 	if err != nil || write.Close() != nil {
 		t.Fatal(err)
 	}
 	defer run.Kill()
-	var printed, output string
 	lines := bufio.NewScanner(read)
 	for lines.Scan() && !strings.Contains(lines.Text(), "Ctrl-C") {
-		if printed += lines.Text() + "\n"; strings.HasPrefix(lines.Text(), "  bin/") {
+		if t.Log(lines.Text()); strings.HasPrefix(lines.Text(), "  bin/") {
 			output += shell(t, checkout, lines.Text()+" || true")
 		}
 	}
-	for _, want := range []string{"CronCreate", "Hello from a scratch workspace", "--model"} {
-		if !strings.Contains(output, want) {
-			t.Fatalf("the commands in\n%s\ngave\n%s\nwithout %q", printed, output, want)
-		}
-	}
+	output += shell(t, checkout, script, fmt.Sprint("127.0.0.1:", port+1))
 	if err := syscall.Kill(-run.Pid(), syscall.SIGINT); err != nil {
 		t.Fatal(err)
 	}
 	// The pipe ends once every process that holds it has.
 	for lines.Scan() {
 		t.Log(lines.Text())
+	}
+	return output
+}
+
+func TestMakeRunPrintsWorkingCommandsAndKeepsNothing(t *testing.T) {
+	home := t.TempDir()
+	output := makeRun(t, "", "XDG_DATA_HOME="+home, "ANTHROPIC_API_KEY=", "OPENAI_API_KEY=")
+	for _, want := range []string{"CronCreate", "Hello from a scratch workspace", "--model"} {
+		if !strings.Contains(output, want) {
+			t.Errorf("the commands gave\n%s\nwithout %q", output, want)
+		}
+	}
+	if left, _ := os.ReadDir(home); len(left) > 0 {
+		t.Errorf("it left %v", left)
+	}
+}
+
+func TestMakeRunKeepsAProjectsData(t *testing.T) {
+	model, home := llmtest.Start(t, llmtest.OpenAI, llmtest.Say("The first answer."), llmtest.Say("The second answer.")), t.TempDir()
+	variables := []string{
+		"WORKSPACE=" + t.TempDir(), "XDG_DATA_HOME=" + home,
+		"TOOLYARD_BASE_URL=" + model.URL, "TOOLYARD_MODEL=m", "TOOLYARD_CONTEXT_WINDOW=100000", "TOOLYARD_API_KEY=" + llmtest.Key,
+	}
+	if output := makeRun(t, "", variables...); !strings.Contains(output, "The first answer.") {
+		t.Fatalf("got %s", output)
+	}
+	if output := makeRun(t, `grpcurl -plaintext "$1" toolyard.v1.ChatService/ListConversations`, variables...); strings.Count(output, `"title"`) != 2 {
+		t.Errorf("a second run does not list both conversations:\n%s", output)
+	}
+	// That is where `toolyard mcp login` puts its tokens.
+	if _, err := os.Stat(filepath.Join(home, "toolyard", "toolyard.db")); err != nil {
+		t.Error(err)
 	}
 }

@@ -8,9 +8,18 @@ import (
 	"testing"
 )
 
-func TestDocumentLinksLeadSomewhere(t *testing.T) {
-	pages, _ := filepath.Glob("../../../docs/*.md")
-	for _, page := range append(pages, "../../../README.md", "../../../examples/README.md") {
+const checkout = "../../.."
+
+// manual lists the pages of a checkout, or of an unpacked archive.
+func manual(root string) []string {
+	pages, _ := filepath.Glob(filepath.Join(root, "docs", "*.md"))
+	return append(pages, filepath.Join(root, "README.md"), filepath.Join(root, "examples", "README.md"), filepath.Join(root, "examples", "eval", "README.md"))
+}
+
+func TestDocumentLinksLeadSomewhere(t *testing.T) { checkLinks(t, checkout) }
+
+func checkLinks(t *testing.T, root string) {
+	for _, page := range manual(root) {
 		text, err := os.ReadFile(page)
 		if err != nil {
 			t.Fatal(err)
