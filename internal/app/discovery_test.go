@@ -188,3 +188,55 @@ func TestLongDefinitionIsShortenedUntilAskedFor(t *testing.T) {
 	}
 	s.Expect(s.Exec("s", "ToolSearch", `{"query":"select:translate_poem"}`), ok, schema)
 }
+
+func TestLateAlwaysLoadedToolIsDeferredInOpenSessions(t *testing.T) {
+	load := func(patterns ...string) apptest.Option {
+		return func(c *app.Config) {
+			c.Tools = nil
+			for _, pattern := range patterns {
+				c.Tools = append(c.Tools, config.ToolOverride{Pattern: pattern, AlwaysLoad: new(true)})
+			}
+		}
+	}
+	s := apptest.Start(t, load("CronList"))
+	open := newSession(t, s, nil).GetSessionId()
+	s = s.Restart(office(), load("CronList", forecast))
+	fresh := newSession(t, s, nil).GetSessionId()
+	for id, late := range map[string]bool{open: true, fresh: false} {
+		suggested := s.Play(&pb.TurnRequest{SessionId: id, UserInput: "get the weather forecast for Oslo"}, nil).Context()
+		searched := text(s.Exec(id, "ToolSearch", `{"query":"weather forecast"}`))
+		equal(t, []bool{strings.Contains(suggested, forecast), strings.Contains(searched, forecast)}, []bool{late, late})
+		for _, info := range must(s.SearchTools(t.Context(), &pb.SearchToolsRequest{SessionId: id, Query: "select:CronList," + forecast}))(t).GetTools() {
+			equal(t, info.GetIsDeferred(), late && info.GetName() == forecast)
+		}
+	}
+	s.Expect(s.Exec(open, "ExecuteTool", `{"tool_name":"`+forecast+`"}`), ok)
+}
+
+func TestSessionWithoutSearchIsToldOfLateToolsOnce(t *testing.T) {
+	s := apptest.Start(t)
+	id := newSession(t, s, &pb.CreateSessionRequest{ToolSearch: "off", Limits: &pb.ToolLimits{Deny: []string{refund}}}).GetSessionId()
+	say := func() apptest.Items { return s.Play(&pb.TurnRequest{SessionId: id, UserInput: "hello"}, nil) }
+	equal(t, say().Kinds(), []string{"turn_completed"})
+	s = s.Restart(office())
+	items := say()
+	equal(t, items.Kinds(), []string{"notice", "turn_completed"})
+	if told := items.Context(); !strings.Contains(told, forecast) || strings.Contains(told, refund) || !strings.Contains(told, "new conversation") {
+		t.Errorf("the model was told %q", told)
+	}
+	equal(t, say().Kinds(), []string{"turn_completed"})
+}
+
+func TestClientToolThatNoModelCouldCallIsRefused(t *testing.T) {
+	s := apptest.Start(t)
+	first, second := []*pb.ClientTool{{Name: "first"}}, []*pb.ClientTool{{Name: "second"}}
+	add := func(id string, tools []*pb.ClientTool) error {
+		return errOf(s.UpdateSession(t.Context(), &pb.UpdateSessionRequest{SessionId: id, ClientTools: tools}))
+	}
+	id := newSession(t, s, &pb.CreateSessionRequest{ToolSearch: "off", ClientTools: first}).GetSessionId()
+	refused(t, add(id, second), codes.InvalidArgument)
+	equal(t, add(id, first), nil)
+	must(s.UpdateSession(t.Context(), &pb.UpdateSessionRequest{SessionId: id, RemoveClientTools: []string{"first"}}))(t)
+	equal(t, add(id, first), nil)
+	equal(t, add(newSession(t, s, nil).GetSessionId(), second), nil)
+}

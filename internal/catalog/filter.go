@@ -33,7 +33,7 @@ func (f *Filter) View() *View {
 	if v := f.last.Load(); v != nil && v.base == base {
 		return v
 	}
-	v := &View{base: base, entries: base.entries, index: base.index}
+	v := &View{base: base, entries: base.entries, index: base.index, variants: newVariants()}
 	// A server's tool that arrives later under a client tool's name wins.
 	own := slices.DeleteFunc(slices.Clone(f.own), func(e *Entry) bool {
 		_, taken := base.byName[e.Spec.Name]
@@ -50,9 +50,9 @@ func (f *Filter) View() *View {
 		v.usable[i] = true
 		v.count++
 		if e.Deferrable {
-			v.deferrable[i] = true
-			v.deferrableCount++
-			v.deferrableBytes += e.Size()
+			v.countDeferrable(i)
+		} else if coreRank(e.Spec.Name) < 0 {
+			v.alwaysLoaded = append(v.alwaysLoaded, i)
 		}
 	}
 	f.last.Store(v)

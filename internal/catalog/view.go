@@ -19,6 +19,15 @@ type View struct {
 
 	usable, deferrable                      []bool
 	count, deferrableCount, deferrableBytes int
+	// alwaysLoaded numbers the usable entries that are neither core nor deferrable.
+	alwaysLoaded []int
+	variants     *variants
+}
+
+func (v *View) countDeferrable(doc int) {
+	v.deferrable[doc] = true
+	v.deferrableCount++
+	v.deferrableBytes += v.entries[doc].Size()
 }
 
 // Lookup finds a tool by name or alias. It returns a hidden tool too, so that

@@ -3,6 +3,7 @@ package server
 import (
 	"context"
 	"encoding/json"
+	"slices"
 	"time"
 
 	"google.golang.org/protobuf/types/known/timestamppb"
@@ -11,6 +12,7 @@ import (
 	"github.com/toolyard/toolyard/internal/catalog"
 	"github.com/toolyard/toolyard/internal/discovery"
 	"github.com/toolyard/toolyard/internal/excerpt"
+	"github.com/toolyard/toolyard/internal/preamble"
 	"github.com/toolyard/toolyard/internal/session"
 	"github.com/toolyard/toolyard/internal/tool"
 	"github.com/toolyard/toolyard/internal/wire"
@@ -84,6 +86,9 @@ func (s *Server) update(ctx context.Context, req *pb.UpdateSessionRequest) (*ses
 	if err != nil {
 		return nil, err
 	}
+	if err := s.checkReach(ctx, before, req.GetClientTools()); err != nil {
+		return nil, err
+	}
 	after, err := s.Sessions.Change(ctx, before, session.Change{
 		Mode: mode, Limits: limitsOf(req.GetLimits()), ClientTools: clientToolsOf(req.GetClientTools()), RemoveClientTools: req.GetRemoveClientTools(),
 	})
@@ -96,6 +101,22 @@ func (s *Server) update(ctx context.Context, req *pb.UpdateSessionRequest) (*ses
 		}
 	}
 	return after, err
+}
+
+// checkReach refuses a new client tool that the session's model could never call.
+func (s *Server) checkReach(ctx context.Context, sess *session.Session, tools []*pb.ClientTool) error {
+	var added []string
+	for _, t := range tools {
+		if !slices.ContainsFunc(sess.Settings.ClientTools, func(old session.ClientTool) bool { return old.Name == t.GetName() }) {
+			added = append(added, t.GetName())
+		}
+	}
+	missing, err := preamble.OutOfReach(ctx, s.Store, sess, added)
+	if err != nil || len(missing) == 0 {
+		return err
+	}
+	return session.Refuse(session.ErrInvalid, `client tool %.80q: the model could never call it, since this session's tool list is fixed `+
+		`and it has no tool search; give the tool to CreateSession, or start a session with tool search "always"`, missing[0])
 }
 
 // DeleteSession implements ToolService.

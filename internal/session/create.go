@@ -56,11 +56,14 @@ func (m *Manager) create(ctx context.Context, caller Caller, id string, spec Spe
 	}
 	switch {
 	case spec.Deferral != nil:
-		r.Settings.Defers = spec.Deferral.Defers(s.Tools(), spec.ContextWindow)
+		r.Settings.Defers = spec.Deferral.Defers(s.filter, spec.ContextWindow)
 	case parent != nil:
-		r.Settings.Defers = parent.Settings.Defers && catalog.Deferral{}.Defers(s.Tools(), 0)
+		r.Settings.Defers = parent.Settings.Defers && catalog.Deferral{}.Defers(s.filter, 0)
 	default:
-		r.Settings.Defers = m.opts.Deferral.Defers(s.Tools(), spec.ContextWindow)
+		r.Settings.Defers = m.opts.Deferral.Defers(s.filter, spec.ContextWindow)
+	}
+	if r.Settings.Defers {
+		r.Settings.AlwaysLoaded = s.filter.View().AlwaysLoaded()
 	}
 	var started hook.Outcome
 	if parent == nil {

@@ -148,7 +148,7 @@ func (m *Manager) defaults(owner string) *Session {
 		Record: &Record{Key: tool.Key{Owner: owner}, Settings: Settings{Workspace: m.home(owner)}},
 		Mode:   m.opts.Mode, Policy: m.opts.Policy, filter: m.sharedFilter(owner),
 	}
-	s.Settings.Defers = m.opts.Deferral.Defers(s.Tools(), 0)
+	s.Settings.Defers = m.opts.Deferral.Defers(s.filter, 0)
 	return s
 }
 

@@ -51,6 +51,8 @@ type Settings struct {
 	HookSets []string `json:"hook_sets,omitempty"`
 	// Defers says whether tools are deferred, as decided at the start.
 	Defers bool `json:"defers,omitempty"`
+	// AlwaysLoaded names, in order, the tools beside the core that a session that defers began with.
+	AlwaysLoaded []string `json:"always_loaded,omitempty"`
 	// Env holds what SessionStart hooks exported.
 	Env []string `json:"env,omitempty"`
 	// AgentType and AgentPrompt are set for a sub-agent.

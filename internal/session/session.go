@@ -33,7 +33,12 @@ type Session struct {
 func (s *Session) Stored() bool { return s.Ref != 0 }
 
 // Tools returns the tools as this session sees them now.
-func (s *Session) Tools() *catalog.View { return s.filter.View() }
+func (s *Session) Tools() *catalog.View {
+	if s.Stored() && s.Settings.Defers {
+		return s.filter.View().DeferLate(s.Settings.AlwaysLoaded)
+	}
+	return s.filter.View()
+}
 
 // Absent returns the MCP servers that have brought no tools.
 func (s *Session) Absent() []catalog.Absent { return s.filter.Absent() }

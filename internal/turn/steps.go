@@ -47,14 +47,14 @@ func (u *run) work() {
 }
 
 func (u *run) takeInput() {
-	if u.session.Parent == "" && !u.submitInput() {
-		return
-	}
-	if u.session.Parent != "" {
-		if quiet, _ := u.state.Get(u.ctx, QuietInputName); quiet != nil {
-			u.state.Set(QuietInputName, nil)
+	if u.session.Parent == "" {
+		if !u.submitInput() {
 			return
 		}
+		u.reportLateTools()
+	} else if quiet, _ := u.state.Get(u.ctx, QuietInputName); quiet != nil {
+		u.state.Set(QuietInputName, nil)
+		return
 	}
 	u.state.Set(userTextName, []byte(excerpt.Chars(u.userInput, discovery.UserTextChars)))
 	u.attachDiscoveries(u.runner.Prefetch.Rank(u.ctx, u.session, u.userInput, pb.DiscoveryTrigger_DISCOVERY_TRIGGER_USER_INPUT))
