@@ -39,15 +39,17 @@ func ReadText(path string) ([]byte, error) {
 }
 
 // CleanText returns raw as UTF-8 with LF line ends and no byte order mark.
-// It reads UTF-8, UTF-16 and UTF-32, and takes anything else for Windows-1252.
+// It reads UTF-8, UTF-16 and UTF-32, and takes a byte that is none of them for Windows-1252.
 func CleanText(raw []byte) ([]byte, error) {
 	if enc := encodingOf(raw); enc != nil {
 		var err error
 		if raw, err = enc.NewDecoder().Bytes(raw); err != nil {
 			return nil, fmt.Errorf("decode the text: %w", err)
 		}
+	} else if !utf8.Valid(raw) {
+		raw = mendUTF8(raw)
 	}
-	raw = bytes.ToValidUTF8(bytes.TrimLeft(raw, "\ufeff"), []byte("\ufffd"))
+	raw = bytes.TrimLeft(raw, "\ufeff")
 	if bytes.IndexByte(raw, 0) >= 0 {
 		return nil, errors.New("this is not a text file: it holds NUL bytes")
 	}
@@ -56,6 +58,29 @@ func CleanText(raw []byte) ([]byte, error) {
 		raw = bytes.ReplaceAll(raw, []byte("\r"), []byte("\n"))
 	}
 	return raw, nil
+}
+
+// mendUTF8 keeps every valid character, so that a stray byte harms only itself.
+func mendUTF8(raw []byte) []byte {
+	// Only in UTF-8 can a character at either end have been cut, as by head -c.
+	isUTF8 := bytes.ContainsFunc(raw, func(r rune) bool { return r >= utf8.RuneSelf && r != utf8.RuneError })
+	text := make([]byte, 0, len(raw))
+	if isUTF8 && !utf8.RuneStart(raw[0]) {
+		text = utf8.AppendRune(text, utf8.RuneError)
+		for cut := 1; cut < utf8.UTFMax && !utf8.RuneStart(raw[0]); cut++ {
+			raw = raw[1:]
+		}
+	}
+	for len(raw) > 0 {
+		r, size := utf8.DecodeRune(raw)
+		if isUTF8 && !utf8.FullRune(raw) {
+			size = len(raw)
+		} else if size == 1 {
+			r = charmap.Windows1252.DecodeByte(raw[0])
+		}
+		text, raw = utf8.AppendRune(text, r), raw[size:]
+	}
+	return text
 }
 
 // encodingOf returns nil for UTF-8.
@@ -74,8 +99,6 @@ func encodingOf(raw []byte) encoding.Encoding {
 		return unicode.UTF16(unicode.LittleEndian, unicode.IgnoreBOM)
 	case starts("\xfe\xff"), zeroHalf(0):
 		return unicode.UTF16(unicode.BigEndian, unicode.IgnoreBOM)
-	case !utf8.Valid(raw) && !starts("\ufeff"):
-		return charmap.Windows1252
 	}
 	return nil
 }

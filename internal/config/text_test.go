@@ -9,6 +9,20 @@ import (
 	"unicode/utf8"
 )
 
+func TestStrayBytesLeaveTheRestOfATextAlone(t *testing.T) {
+	for raw, want := range map[string]string{
+		"// d\xe9j\xe0 vu\nRead(./données/**)": "// déjà vu\nRead(./données/**)",
+		"连接失败"[:11]:                            "连接失\ufffd",
+		"连接失败"[1:]:                             "\ufffd接失败",
+		"\x93caf\xe9":                          "“café",
+		"\ufffd \xe9.":                         "\ufffd é.",
+	} {
+		if got, err := CleanText([]byte(raw)); string(got) != want || err != nil {
+			t.Errorf("%q became %q (%v), want %q", raw, got, err, want)
+		}
+	}
+}
+
 func FuzzCleanText(f *testing.F) {
 	for _, seed := range []string{"a\r\nb\r", "\xff\xfe{\x00", "caf\xe9", "\xef\xbb\xbf\xff", "\x00\x00\xfe\xff\x00"} {
 		f.Add([]byte(seed))

@@ -123,17 +123,12 @@ func guess(data []byte) Encoding {
 			}
 		}
 	}
-	var valid, stray, high, paired int
-	for _, r := range string(sample) {
-		if r == utf8.RuneError {
-			stray++
-		} else if r >= utf8.RuneSelf {
-			valid++
-		}
+	damagedUTF8 := Encoding{Name: "UTF-8 with stray bytes", Guessed: true}
+	valid, stray := countUTF8(trimPartialRune(sample))
+	if valid > 0 && valid >= 4*stray {
+		return damagedUTF8
 	}
-	if valid >= 4*stray {
-		return Encoding{Name: "UTF-8 with stray bytes", Guessed: true}
-	}
+	var high, paired int
 	for i, b := range sample {
 		if b >= utf8.RuneSelf {
 			high++
@@ -153,7 +148,25 @@ func guess(data []byte) Encoding {
 			}
 		}
 	}
+	// Windows-1252 seldom forms a character of UTF-8 by chance.
+	if valid > 0 && valid >= stray {
+		return damagedUTF8
+	}
 	return Encoding{Name: "Windows-1252", Guessed: true, codec: charmap.Windows1252}
+}
+
+// countUTF8 counts the characters beyond ASCII, and the bytes that belong to none.
+func countUTF8(data []byte) (valid, stray int) {
+	for len(data) > 0 {
+		r, size := utf8.DecodeRune(data)
+		if size > 1 {
+			valid++
+		} else if r == utf8.RuneError {
+			stray++
+		}
+		data = data[size:]
+	}
+	return valid, stray
 }
 
 // Reader turns r, which is at the start of a file, into UTF-8 without a byte order mark.

@@ -73,3 +73,11 @@ func FuzzKeepEndings(f *testing.F) {
 		}
 	})
 }
+
+func TestAStrayByteLeavesShortUTF8Readable(t *testing.T) {
+	for _, text := range []string{"# caf\xe9\ndonnées\n", "数据库连接失败"[:20], "données \ufffd\ufffd \xe9\n"} {
+		if doc, err := textfile.Decode([]byte(text)); doc.Text != text || !doc.Guessed || err != nil {
+			t.Errorf("%q was read as %+v (%v)", text, doc, err)
+		}
+	}
+}
