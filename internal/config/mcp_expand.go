@@ -1,14 +1,12 @@
 package config
 
 import (
-	"cmp"
+	"errors"
 	"fmt"
-	"net/url"
 	"os"
 	"path/filepath"
 	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 )
 
@@ -16,14 +14,12 @@ import (
 // passwords, prices and regular expressions alone.
 var placeholder = regexp.MustCompile(`\$\{([^{}]|\$\{[^{}]*\})+\}|\B\$[A-Z_][A-Z0-9_]*\b`)
 
-var secretName = regexp.MustCompile(`(?i)key|token|secret|passw|pwd|auth|credential`)
-
 // expander fills in the placeholders of one entry.
 type expander struct {
 	MCPVariables
 	inputs []mcpInput
-	// unset are the variables that were missing, and used the values of the others.
-	unset, used []string
+	// unset and empty name the variables that had no value, and used holds values that may be secret.
+	unset, empty, used []string
 }
 
 func (x *expander) text(s string) string { return x.expand(s, true) }
@@ -76,10 +72,12 @@ func (x *expander) value(inner string) string {
 	switch {
 	case value == "" && hasFallback:
 		return x.expand(fallback, false)
-	case !set && name == "CLAUDE_PROJECT_DIR":
+	case value == "" && name == "CLAUDE_PROJECT_DIR":
 		return x.Workspace
 	case !set:
 		x.unset = append(x.unset, name)
+	case value == "":
+		x.empty = append(x.empty, name)
 	case secretName.MatchString(name) || looksSecret(value):
 		x.used = append(x.used, value)
 	}
@@ -97,94 +95,23 @@ func inputVariable(id string) string {
 }
 
 func (x *expander) err() error {
-	slices.Sort(x.unset)
-	switch names := slices.Compact(x.unset); len(names) {
-	case 0:
+	var faults []string
+	note := func(names []string, fault string) {
+		if names = slices.Compact(slices.Sorted(slices.Values(names))); len(names) == 1 {
+			faults = append(faults, fmt.Sprintf("the variable %s is %s", names[0], fault))
+		} else if len(names) > 1 {
+			faults = append(faults, fmt.Sprintf("the variables %s are %s", strings.Join(names, ", "), fault))
+		}
+	}
+	note(x.unset, "not set")
+	note(x.empty, "empty")
+	if len(faults) == 0 {
 		return nil
-	case 1:
-		return fmt.Errorf("the variable %s is not set", names[0])
-	default:
-		return fmt.Errorf("the variables %s are not set", strings.Join(names, ", "))
 	}
-}
-
-// looksSecret is true of any value that is long enough to be a key, and is not a path.
-func looksSecret(value string) bool { return len(value) >= 8 && !filepath.IsAbs(value) }
-
-// secrets lists what may be a credential in an endpoint, longest first.
-func (x *expander) secrets(e MCPEndpoint) []string {
-	found := append(x.used, e.OAuth.ClientSecret)
-	named := func(name, value string) {
-		if secretName.MatchString(name) || looksSecret(value) {
-			found = append(found, value, value[strings.LastIndexByte(value, ' ')+1:])
-		}
-	}
-	inURL := func(text string) {
-		if u, err := url.Parse(text); err == nil && u.Host != "" {
-			password, _ := u.User.Password()
-			found = append(found, password, u.RawQuery)
-			for name, values := range u.Query() {
-				named(name, values[0])
-			}
-		}
-	}
-	inURL(e.URL)
-	for name, value := range e.Headers {
-		named(name, value)
-	}
-	for name, value := range e.Env {
-		named(name, value)
-		inURL(value)
-	}
-	for i, arg := range e.Args {
-		inURL(arg)
-		if name, value, ok := strings.Cut(strings.Replace(arg, ": ", "=", 1), "="); ok && secretName.MatchString(name) {
-			named(name, value)
-		} else if i > 0 && strings.HasPrefix(e.Args[i-1], "-") && secretName.MatchString(e.Args[i-1]) {
-			found = append(found, arg)
-		}
-	}
-	const shortest = 5
-	found = slices.DeleteFunc(found, func(s string) bool { return len(s) < shortest || s == "false" })
-	slices.SortFunc(found, func(a, b string) int { return cmp.Or(len(b)-len(a), cmp.Compare(a, b)) })
-	return slices.Compact(found)
+	return errors.New(strings.Join(faults, "; "))
 }
 
 func isShell(command string) bool {
 	name := strings.TrimSuffix(filepath.Base(command), ".exe")
 	return slices.Contains([]string{"sh", "bash", "dash", "zsh", "ksh", "fish", "pwsh", "powershell"}, name)
-}
-
-// readEnvFile reads lines of KEY=value. Its errors never quote a line.
-func readEnvFile(path string) (map[string]string, error) {
-	text, err := ReadText(path)
-	if err != nil {
-		return nil, err
-	}
-	env := map[string]string{}
-	for i, line := range strings.Split(string(text), "\n") {
-		if line = strings.TrimSpace(line); line == "" || line[0] == '#' {
-			continue
-		}
-		key, value, ok := strings.Cut(strings.TrimPrefix(line, "export "), "=")
-		if !ok {
-			return nil, fmt.Errorf("%s:%d: expected KEY=value", path, i+1)
-		}
-		env[strings.TrimSpace(key)] = envValue(strings.TrimSpace(value))
-	}
-	return env, nil
-}
-
-func envValue(value string) string {
-	if quoted, err := strconv.QuotedPrefix(value); err == nil && value[0] == '"' {
-		plain, _ := strconv.Unquote(quoted)
-		return plain
-	}
-	if strings.HasPrefix(value, "'") || strings.HasPrefix(value, `"`) {
-		if plain, _, closed := strings.Cut(value[1:], value[:1]); closed {
-			return plain
-		}
-	}
-	plain, _, _ := strings.Cut(value, " #")
-	return strings.TrimSpace(plain)
 }

@@ -1,10 +1,25 @@
 package config
 
 import (
-	"strconv"
+	"fmt"
 	"strings"
 	"testing"
 )
+
+func TestEmptyVariableIsNotSent(t *testing.T) {
+	for text, want := range map[string]string{
+		"Bearer ${TOKEN}":            "the variable TOKEN is empty",
+		"${env:TOKEN} $A ${B} ${B}":  "the variable B is not set; the variables A, TOKEN are empty",
+		"${input:key}":               "the variable TOOLYARD_INPUT_KEY is empty",
+		"${TOKEN:-} ${TOKEN:-guest}": "<nil>",
+		"${CLAUDE_PROJECT_DIR}":      "<nil>",
+	} {
+		x := &expander{MCPVariables: MCPVariables{Lookup: func(name string) (string, bool) { return "", name != "B" }}}
+		if x.text(text); fmt.Sprint(x.err()) != want {
+			t.Errorf("%q gave %v, want %s", text, x.err(), want)
+		}
+	}
+}
 
 func FuzzExpand(f *testing.F) {
 	f.Add("Bearer ${A:-${env:B}} $C ${input:a-b}", "${B}")
@@ -17,20 +32,6 @@ func FuzzExpand(f *testing.F) {
 		// A value is data, whatever it looks like.
 		if got := x.text("<${A}|${env:A}|$A>"); got != "<"+value+"|"+value+"|"+value+">" {
 			t.Errorf("the value %q gave %q", value, got)
-		}
-	})
-}
-
-func FuzzEnvValue(f *testing.F) {
-	f.Add(`a "b" #c\n`)
-	f.Add(`'`)
-	f.Fuzz(func(t *testing.T, value string) {
-		envValue(value)
-		if got := envValue(strconv.Quote(value) + " # why"); got != value {
-			t.Errorf("in double quotes, %q gave %q", value, got)
-		}
-		if got := envValue("'" + value + "'"); got != value && !strings.Contains(value, "'") {
-			t.Errorf("in single quotes, %q gave %q", value, got)
 		}
 	})
 }

@@ -1,0 +1,54 @@
+package config
+
+import (
+	"cmp"
+	"net/url"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+)
+
+var secretName = regexp.MustCompile(`(?i)key|token|secret|passw|pwd|auth|credential`)
+
+// looksSecret is true of any value that is long enough to be a key, and is not a path.
+func looksSecret(value string) bool { return len(value) >= 8 && !filepath.IsAbs(value) }
+
+// secrets lists what may be a credential in an endpoint, longest first.
+func (x *expander) secrets(e MCPEndpoint) []string {
+	found := append(x.used, e.OAuth.ClientSecret)
+	named := func(name, value string) {
+		if secretName.MatchString(name) || looksSecret(value) {
+			found = append(found, value, value[strings.LastIndexByte(value, ' ')+1:])
+		}
+	}
+	inURL := func(text string) {
+		if u, err := url.Parse(text); err == nil && u.Host != "" {
+			password, _ := u.User.Password()
+			found = append(found, password, u.RawQuery)
+			for name, values := range u.Query() {
+				named(name, values[0])
+			}
+		}
+	}
+	inURL(e.URL)
+	for name, value := range e.Headers {
+		named(name, value)
+	}
+	for name, value := range e.Env {
+		named(name, value)
+		inURL(value)
+	}
+	for i, arg := range e.Args {
+		inURL(arg)
+		if name, value, ok := strings.Cut(strings.Replace(arg, ": ", "=", 1), "="); ok && secretName.MatchString(name) {
+			named(name, value)
+		} else if i > 0 && strings.HasPrefix(e.Args[i-1], "-") && secretName.MatchString(e.Args[i-1]) {
+			found = append(found, arg)
+		}
+	}
+	const shortest = 5
+	found = slices.DeleteFunc(found, func(s string) bool { return len(s) < shortest || s == "false" })
+	slices.SortFunc(found, func(a, b string) int { return cmp.Or(len(b)-len(a), cmp.Compare(a, b)) })
+	return slices.Compact(found)
+}
