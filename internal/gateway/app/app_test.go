@@ -30,11 +30,12 @@ func contains(t *testing.T, what, text string, parts ...string) {
 
 func TestWrongSettingsNameTheirFlag(t *testing.T) {
 	for flag, model := range map[string]app.ModelConfig{
-		"--subagent-models": {SubagentModels: []string{"haiku"}},
-		"--provider":        {Provider: "gemini"},
-		"--base-url":        {BaseURL: "localhost:11434"},
-		"--thinking":        {Provider: app.Anthropic, Thinking: "12"},
-		"--max-tokens":      {ContextWindow: 4096, MaxTokens: 8192},
+		"--subagent-models":          {SubagentModels: []string{"haiku"}},
+		"--provider":                 {Provider: "gemini"},
+		"--base-url":                 {BaseURL: "localhost:11434"},
+		"--thinking":                 {Provider: app.Anthropic, Thinking: "12"},
+		"below --max-tokens (16384)": {Provider: app.Anthropic, Thinking: "20000"},
+		"--max-tokens":               {ContextWindow: 4096, MaxTokens: 8192},
 	} {
 		_, err := app.New(t.Context(), app.Config{DataDir: t.TempDir(), Model: model}, slog.New(slog.DiscardHandler))
 		if err == nil || !strings.Contains(err.Error(), flag) {

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net/url"
 	"os"
+	"strconv"
 	"strings"
 	"time"
 
@@ -67,7 +68,7 @@ type ModelConfig struct {
 	Model          string        `placeholder:"NAME" help:"The model's name at the provider."`
 	BaseURL        string        `name:"base-url" placeholder:"URL" help:"Another endpoint, such as http://127.0.0.1:11434/v1 for Ollama."`
 	APIKey         string        `name:"api-key" placeholder:"KEY" help:"Prefer ANTHROPIC_API_KEY or OPENAI_API_KEY, since flags show in process lists."`
-	Thinking       string        `placeholder:"LEVEL" help:"on, off, an effort such as low or high, or for older Anthropic models a budget of tokens. The model's own default when unset."`
+	Thinking       string        `placeholder:"LEVEL" help:"on, off, an effort such as low or high, or for older Anthropic models a budget of tokens below --max-tokens. The model's own default when unset."`
 	ContextWindow  int           `placeholder:"TOKENS" help:"The model's context window (200000 for anthropic, else 128000). Set it for a local model."`
 	MaxTokens      int           `placeholder:"TOKENS" help:"The longest reply (16384, or a quarter of a small window)."`
 	SubagentModels []string      `placeholder:"NAME=MODEL" help:"Models for the names that sub-agents ask for, such as haiku. Any other gets its parent's."`
@@ -101,6 +102,8 @@ func (c ModelConfig) provider() string {
 		return Anthropic
 	case strings.HasPrefix(c.Model, "gpt"):
 		return OpenAIResponses
+	case len(c.Model) > 1 && c.Model[0] == 'o' && '0' <= c.Model[1] && c.Model[1] <= '9':
+		return OpenAI
 	case os.Getenv("ANTHROPIC_API_KEY") != "":
 		return Anthropic
 	}
@@ -125,6 +128,9 @@ func (c ModelConfig) build() (m conversation.Model, err error) {
 	m.MaxTokens = cmp.Or(c.MaxTokens, min(defaultMaxTokens, m.Window/4))
 	if m.MaxTokens <= 0 || m.MaxTokens >= m.Window || m.Window > maxWindow {
 		return m, fmt.Errorf("--max-tokens (%d) must be above 0 and below --context-window (%d), which may be %d at most", m.MaxTokens, m.Window, maxWindow)
+	}
+	if budget, err := strconv.Atoi(c.Thinking); err == nil && m.ProviderName == Anthropic && budget >= m.MaxTokens {
+		return m, fmt.Errorf("--thinking (%d) must be below --max-tokens (%d), since thinking counts as part of the reply; raise --max-tokens", budget, m.MaxTokens)
 	}
 	if c.RetryDelay < 0 || c.IdleTimeout < 0 {
 		return m, errors.New("--model-retry-delay and --model-idle-timeout must not be negative")
