@@ -26,7 +26,7 @@ type chatCmd struct {
 	JSON           bool             `env:"-" help:"With -p or a pipe: print every entry as a line of JSON."`
 	Resume         resumeFlag       `env:"-" placeholder:"[ID]" help:"Continue this conversation, or the latest."`
 	PermissionMode modeFlag         `env:"-" placeholder:"MODE" help:"default, acceptEdits, plan, dontAsk or bypassPermissions, no wider than the tool server's own."`
-	Server         string           `default:"${listen}" placeholder:"ADDR" help:"The gateway's gRPC address (${default})."`
+	Server         string           `env:"TOOLYARD_GATEWAY" default:"${listen}" placeholder:"ADDR" help:"The gateway's gRPC address (${default})."`
 	Credentials    rpc.ClientConfig `embed:"" group:"Credentials"`
 }
 

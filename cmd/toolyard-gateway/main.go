@@ -40,7 +40,7 @@ func explain(err error) (string, command.Exit) {
 	}
 	switch s := status.Convert(err); {
 	case s.Code() == codes.Unavailable && rpc.Reason(err) == "":
-		return "cannot reach the gateway; start one with `toolyard-gateway serve`, or name it with --server\n  " + s.Message(), command.Unreachable
+		return "cannot reach the gateway; start one with `toolyard-gateway serve`, or name it with --server or TOOLYARD_GATEWAY\n  " + s.Message(), command.Unreachable
 	case s.Code() == codes.Unavailable || errors.Is(err, conversation.ErrToolsUnavailable):
 		return s.Message(), command.Unreachable
 	case s.Code() == codes.Unauthenticated:
