@@ -13,6 +13,7 @@ import (
 const stopWait = 10 * time.Second
 
 // Read reports on a task of the call's session, after waiting up to wait for it to end.
+// It returns each part of the output once.
 func (r *Runner) Read(ctx context.Context, call tool.Call, id string, wait time.Duration) (Report, error) {
 	if t := r.find(call, id); t != nil {
 		select {
@@ -40,6 +41,14 @@ func (r *Runner) Read(ctx context.Context, call tool.Call, id string, wait time.
 	}
 	// The model has now heard of its end.
 	call.State.Set(session.InboxPrefix+statePrefix+id, nil)
+	if report.Output == "" {
+		return report, nil
+	}
+	read, err := json.Marshal(Report{Description: report.Description, Ended: report.Ended})
+	if err != nil {
+		return Report{}, err
+	}
+	call.State.Set(statePrefix+id, read)
 	return report, nil
 }
 

@@ -215,7 +215,9 @@ func TestBackgroundTasks(t *testing.T) {
 		start := func(command string) string {
 			return fmt.Sprintf(`{"task_id":%q}`, outcomeOf(t, s.bash(command, `"run_in_background":true`)).TaskID)
 		}
-		s.Expect(s.Exec("s", "TaskOutput", start("echo done; exit 4")), apptest.OK, "done", "exited with code 4")
+		brief := start("echo $((6*7)); exit 4")
+		s.Expect(s.Exec("s", "TaskOutput", brief), apptest.OK, "\n42", "exited with code 4")
+		s.Expect(s.Exec("s", "TaskOutput", brief), apptest.OK, "no new output", "exited with code 4")
 
 		endless := start("yes | head -c 9000000; " + beat("beat"))
 		eventually(t, "the task runs", func() bool { return size(s.Path("beat")) > 0 })
