@@ -108,6 +108,10 @@ func pdfOf(pages int) string {
 		kids += fmt.Sprintf("%d 0 R ", len(objects))
 	}
 	objects[1] = fmt.Sprintf("<</Type/Pages/Count %d/Kids[%s]>>", pages, kids)
+	return pdfFrom(objects...)
+}
+
+func pdfFrom(objects ...string) string {
 	out, table := "%PDF-1.4\n", "0000000000 65535 f \n"
 	for i, object := range objects {
 		table += fmt.Sprintf("%010d 00000 n \n", len(out))
@@ -130,6 +134,15 @@ func TestReadPDF(t *testing.T) {
 	d.fails("Read", at("f.pdf"), "more memory than is allowed")
 	d.put("f.pdf", pdfOf(2)[:300])
 	d.fails("Read", at("f.pdf"), "damaged")
+}
+
+func TestPDFSaysWhenFormsAreNestedTooDeep(t *testing.T) {
+	const ops = "BT /F 12 Tf (Leaf) Tj ET /X Do"
+	d := newDesk(t)
+	d.put("f.pdf", pdfFrom("<</Type/Catalog/Pages 2 0 R>>", "<</Type/Pages/Count 1/Kids[3 0 R]>>",
+		"<</Type/Page/Parent 2 0 R/Contents 4 0 R/Resources<</Font<</F 5 0 R>>/XObject<</X 4 0 R>>>>>>",
+		fmt.Sprintf("<</Subtype/Form/Length %d>>\nstream\n%s\nendstream", len(ops), ops), "<</Type/Font/Subtype/Type1/BaseFont/Helvetica>>"))
+	d.ok("Read", at("f.pdf"), "Leaf", "nested over 8 deep")
 }
 
 // FuzzRead covers the parsers of text, notebooks, images and PDFs: none may panic.

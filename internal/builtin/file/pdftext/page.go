@@ -1,6 +1,7 @@
 package pdftext
 
 import (
+	"fmt"
 	"math"
 	"strings"
 
@@ -40,6 +41,7 @@ type typesetter struct {
 	out        strings.Builder
 	text, line matrix
 	endX, endY float64 // where the last text ended
+	tooDeep    bool    // a form was skipped
 }
 
 // stop is the panic that leaves the parser, which has no other way out.
@@ -53,6 +55,8 @@ func pageText(page pdf.Page, limit int) (text string) {
 		switch {
 		case cause != nil:
 			text += "\n[The rest of this page could not be read.]"
+		case t.tooDeep:
+			text += fmt.Sprintf("\n[Parts of this page are nested over %d deep, and any text in them is left out.]", maxFormDepth)
 		case text == "":
 			text = "[No text: the page is blank or a scanned image.]"
 		}
@@ -123,16 +127,24 @@ func (t *typesetter) run(contents, resources pdf.Value, depth int) {
 				t.show(part.RawString())
 			}
 		case "Do":
-			if form := resources.Key("XObject").Key(args[0].Name()); depth < maxFormDepth && form.Key("Subtype").Name() == "Form" {
-				inner, outer := form.Key("Resources"), t.graphics
-				if inner.IsNull() {
-					inner = resources
-				}
-				t.run(form, inner, depth+1)
-				t.graphics = outer
+			if form := resources.Key("XObject").Key(args[0].Name()); form.Key("Subtype").Name() == "Form" {
+				t.runForm(form, resources, depth+1)
 			}
 		}
 	})
+}
+
+func (t *typesetter) runForm(form, resources pdf.Value, depth int) {
+	if depth > maxFormDepth {
+		t.tooDeep = true
+		return
+	}
+	if own := form.Key("Resources"); !own.IsNull() {
+		resources = own
+	}
+	outer := t.graphics
+	t.run(form, resources, depth)
+	t.graphics = outer
 }
 
 func (t *typesetter) move(x, y float64) {
