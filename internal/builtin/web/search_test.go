@@ -68,6 +68,8 @@ func TestSearchErrorsAdviseAndKeepTheKeyOut(t *testing.T) {
 	} {
 		check(t, named(config, "WebSearch"), `{"query":"q"}`, tool.Failed, phrase, "!"+key)
 	}
+	check(t, named(web.Config{FeedCoopKey: key, FeedCoopURL: badKey}, "WebSearch"), `{"query":"`+strings.Repeat("q", 101)+`"}`,
+		tool.Failed, "the query is over 100 characters; shorten it")
 	next := failing(200, `{"results":[{"title":"Kept","url":"https://a.test"},{"title":"Blocked","url":"https://www.b.test"}]}`)
 	both := named(web.Config{FeedCoopKey: key, FeedCoopURL: badKey, SearXNGURL: next}, "WebSearch")
 	check(t, both, `{"query":"q","blocked_domains":["b.test"]}`, tool.OK, "FeedCoop: error 10403", "Kept", "!Blocked")
