@@ -51,11 +51,11 @@ type Config struct {
 
 // SearchConfig holds the flags of search.
 type SearchConfig struct {
-	Strictness      float64 `placeholder:"0..1" help:"The score from which prefetch suggests a tool. Higher is quieter."`
-	Model           string  `placeholder:"NAME" help:"An embedding model's name or folder, or none. By default, the one last pulled."`
-	EmbeddingsURL   string  `name:"embeddings-url" placeholder:"URL" help:"An OpenAI-compatible endpoint, in place of a local model."`
-	EmbeddingsModel string  `placeholder:"NAME" help:"The model to ask that endpoint for."`
-	EmbeddingsKey   string  `placeholder:"KEY" help:"Its key. Prefer the variable or the file to the flag."`
+	Strictness      *float64 `placeholder:"0..1" help:"The score from which prefetch suggests a tool (0.48). Higher is quieter."`
+	Model           string   `placeholder:"NAME" help:"An embedding model's name or folder, or none. By default, the one last pulled."`
+	EmbeddingsURL   string   `name:"embeddings-url" placeholder:"URL" help:"An OpenAI-compatible endpoint, in place of a local model."`
+	EmbeddingsModel string   `placeholder:"NAME" help:"The model to ask that endpoint for."`
+	EmbeddingsKey   string   `placeholder:"KEY" help:"Its key. Prefer the variable or the file to the flag."`
 }
 
 // ReadFile makes the --config file fill in what the command line and the environment leave open.

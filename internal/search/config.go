@@ -20,13 +20,13 @@ type Config struct {
 	EmbeddingsURL   string // an OpenAI-compatible endpoint, used in place of a local model
 	EmbeddingsModel string
 	EmbeddingsKey   string
-	Strictness      float64 // 0 means the default
+	Strictness      *float64 // nil means the default
 }
 
 // Options checks the configuration and returns the options that it describes.
 func (c Config) Options(log *slog.Logger) (Options, error) {
-	if !(c.Strictness >= 0 && c.Strictness <= 1) {
-		return Options{}, fmt.Errorf("search strictness is %v; it must be from 0 to 1", c.Strictness)
+	if s := c.Strictness; s != nil && !(*s >= 0 && *s <= 1) {
+		return Options{}, fmt.Errorf("search strictness is %v; it must be from 0 to 1", *s)
 	}
 	opts := Options{Strictness: c.Strictness, Logger: log}
 	if c.DataDir != "" {

@@ -16,8 +16,8 @@ const maxWaiting = 1024
 
 // Options configure an [Engine]. The zero value is lexical search with the default gate.
 type Options struct {
-	// Strictness is the [Confidence], from 0 to 1, that Suggest requires. 0 means [DefaultStrictness].
-	Strictness float64
+	// Strictness is the [Confidence], from 0 to 1, that Suggest requires. Nil means [DefaultStrictness].
+	Strictness *float64
 	// Embedder opens the model. It is called in the background until it succeeds; nil is lexical search.
 	Embedder func() (embedding.Embedder, error)
 	// Optional says that a model which is not installed is no error.
@@ -56,7 +56,7 @@ type Engine struct {
 // NewEngine returns an engine. Close it when done.
 func NewEngine(opts Options) *Engine {
 	e := &Engine{
-		strictness: cmp.Or(opts.Strictness, DefaultStrictness),
+		strictness: *cmp.Or(opts.Strictness, new(DefaultStrictness)),
 		log:        cmp.Or(opts.Logger, slog.New(slog.DiscardHandler)),
 		wake:       make(chan struct{}, 1),
 		current:    map[string]*vectorSet{},

@@ -161,7 +161,7 @@ func TestOnlyANamedModelMustBePresent(t *testing.T) {
 }
 
 func TestBadConfigIsRefused(t *testing.T) {
-	for _, c := range []Config{{Strictness: 47}, {EmbeddingsURL: "localhost:1", EmbeddingsModel: "m"}, {EmbeddingsURL: "http://localhost:1"}, {EmbeddingsModel: "m"}} {
+	for _, c := range []Config{{Strictness: new(47.0)}, {EmbeddingsURL: "localhost:1", EmbeddingsModel: "m"}, {EmbeddingsURL: "http://localhost:1"}, {EmbeddingsModel: "m"}} {
 		if _, err := c.Options(nil); err == nil {
 			t.Errorf("%+v was accepted", c)
 		}

@@ -121,8 +121,12 @@ func TestSuggestIsGated(t *testing.T) {
 	if got := names(x, x.Suggest(t.Context(), request)); !slices.Equal(got, []string{"mcp__meteo__forecast"}) {
 		t.Errorf("suggested %v", got)
 	}
-	if hits := NewEngine(Options{Strictness: 0.999}).Index(catalog()).Suggest(t.Context(), request); hits != nil {
+	if hits := NewEngine(Options{Strictness: new(0.999)}).Index(catalog()).Suggest(t.Context(), request); hits != nil {
 		t.Errorf("a strict gate let %v through", hits)
+	}
+	faint := Query{Text: "thanks, that was a lovely message from my dear old aunt", Limit: 3}
+	if usual, open := x.Suggest(t.Context(), faint), NewEngine(Options{Strictness: new(0.0)}).Index(catalog()).Suggest(t.Context(), faint); usual != nil || open == nil {
+		t.Errorf("the default gate let %v through, and a strictness of 0 %v", usual, open)
 	}
 }
 
