@@ -25,9 +25,11 @@ const (
 )
 
 // ProtectedNames, like .git, hold code or settings that other programs run later, unasked.
-var ProtectedNames = []string{
-	".claude", ".toolyard", ".vscode", ".idea", ".husky", ".mcp.json", ".claude.json", ".gitconfig", ".gitmodules", ".envrc",
-	".bashrc", ".bash_profile", ".bash_login", ".bash_logout", ".zshrc", ".zshenv", ".zprofile", ".zlogin", ".profile",
+func ProtectedNames() []string {
+	return []string{
+		".claude", ".toolyard", ".vscode", ".idea", ".husky", ".mcp.json", ".claude.json", ".gitconfig", ".gitmodules", ".envrc",
+		".bashrc", ".bash_profile", ".bash_login", ".bash_logout", ".zshrc", ".zshenv", ".zprofile", ".zlogin", ".profile",
+	}
 }
 
 // pathPattern is the gitignore-style pattern of a Read or Edit rule.

@@ -157,7 +157,7 @@ func (s *scope) protected(path string) bool {
 		path = rel
 	}
 	for name := range strings.SplitSeq(path, separator) {
-		if name = strings.ToLower(strings.TrimRight(name, ". ")); name == ".git" || slices.Contains(ProtectedNames, name) {
+		if name = strings.ToLower(strings.TrimRight(name, ". ")); name == ".git" || slices.Contains(ProtectedNames(), name) {
 			return true
 		}
 	}

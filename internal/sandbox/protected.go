@@ -26,7 +26,7 @@ func (p *policy) protectedPaths(workingDirs []string) (paths []string) {
 		git := filepath.Join(root, ".git")
 		switch {
 		case slices.Contains(workingDirs, root):
-			for _, name := range permission.ProtectedNames {
+			for _, name := range permission.ProtectedNames() {
 				paths = append(paths, filepath.Join(root, name))
 			}
 			paths = append(paths, projectPaths(root)...)
@@ -74,7 +74,7 @@ func projectPaths(root string) (paths []string) {
 			switch path := filepath.Join(queue[i], name); {
 			case name == ".git":
 				paths = append(paths, gitPaths(path)...)
-			case slices.Contains(permission.ProtectedNames, name):
+			case slices.Contains(permission.ProtectedNames(), name):
 				paths = append(paths, path)
 			case entry.IsDir() && name != "node_modules" && strings.Count(path[len(root):], "/") <= maxProjectDepth:
 				queue = append(queue, path)

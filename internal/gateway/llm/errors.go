@@ -49,8 +49,10 @@ func (e *Error) Error() string {
 	return fmt.Sprintf("%s (HTTP %d)", e.Message, e.Status)
 }
 
-// ErrUnfinished is a stream that closed before its final event.
-var ErrUnfinished = &Error{Class: Transient, Message: "the reply ended before its final event"}
+// Unfinished returns the error of a stream that closed before its final event.
+func Unfinished() error {
+	return &Error{Class: Transient, Message: "the reply ended before its final event"}
+}
 
 // Classify explains any error from [Provider.Stream]. What the provider did not
 // say itself is a failure of the network or of the stream.

@@ -74,7 +74,7 @@ func (p *Provider) Stream(ctx context.Context, req llm.Request, emit func(llm.De
 	if event, ok := errors.AsType[*sdk.Error](stream.Err()); ok {
 		return llm.Reply{}, llm.ParseError(0, event.RawJSON())
 	}
-	return llm.Reply{}, cmp.Or(r.Err(), stream.Err(), error(llm.ErrUnfinished))
+	return llm.Reply{}, cmp.Or(r.Err(), stream.Err(), llm.Unfinished())
 }
 
 // reader assembles a reply. The SDK's own accumulator would turn arguments that were cut off into {}.

@@ -48,7 +48,7 @@ func streamError(err error) error {
 	if event, ok := errors.AsType[*ssestream.StreamError](err); ok {
 		return llm.ParseError(0, string(event.Event.Data))
 	}
-	return cmp.Or(err, error(llm.ErrUnfinished))
+	return cmp.Or(err, llm.Unfinished())
 }
 
 // refusedFor reports whether the endpoint refused a request with these words.
