@@ -2095,6 +2095,7 @@ type UpdateSessionRequest struct {
 	// Narrows the session further. A limit cannot be taken back.
 	Limits *ToolLimits `protobuf:"bytes,3,opt,name=limits,proto3" json:"limits,omitempty"`
 	// Added, or replacing those of the same name.
+	// A session that does not defer tools refuses a new one with INVALID_ARGUMENT.
 	ClientTools       []*ClientTool `protobuf:"bytes,4,rep,name=client_tools,json=clientTools,proto3" json:"client_tools,omitempty"`
 	RemoveClientTools []string      `protobuf:"bytes,5,rep,name=remove_client_tools,json=removeClientTools,proto3" json:"remove_client_tools,omitempty"`
 	// Let prefetch suggest tools and skills again, as after a compaction.
