@@ -22,7 +22,7 @@ const toolsPageHead = `<!-- Generated from the tools' definitions by "make gener
 
 A model is always sent the core tools. It finds deferred ones with ToolSearch, or has them suggested, and runs them through
 ExecuteTool. Each description below is the text that the model gets; required inputs are in bold. PowerShell takes Bash's input and
-exists on Windows only. WebSearch and FeedCoop exist once a provider is configured.
+exists on Windows, or [wherever you name its program](shell.md#a-call). WebSearch and FeedCoop exist once a provider is configured.
 
 Behaviour and limits are in [files and the web](file-and-web-tools.md), [the shell](shell.md), [skills, agents and
 schedules](skills-and-agents.md) and [MCP](mcp.md). [Contributing](CONTRIBUTING.md#add-a-tool) shows how to add a tool.
