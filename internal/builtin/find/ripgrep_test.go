@@ -92,7 +92,10 @@ func TestGlobAgreesWithRipgrep(t *testing.T) {
 	}
 }
 
-// race runs a tool and ripgrep in turn, and reports the ratio of their median times.
+// timesRipgrep is the target: how many times as long as ripgrep a search may take.
+const timesRipgrep = 1.3
+
+// race runs a tool and ripgrep in turn, and reports their median times, with ripgrep's as the floor.
 func race(b *testing.B, name, input string, args ...string) {
 	s := goSource(b, "")
 	var ours, theirs []time.Duration
@@ -105,8 +108,12 @@ func race(b *testing.B, name, input string, args ...string) {
 	}
 	slices.Sort(ours)
 	slices.Sort(theirs)
-	b.ReportMetric(float64(ours[len(ours)/2]), "ns/op")
-	b.ReportMetric(float64(ours[len(ours)/2])/float64(theirs[len(theirs)/2]), "x-ripgrep")
+	floor, work := theirs[len(theirs)/2].Seconds()*1000, ours[len(ours)/2].Seconds()*1000
+	b.ReportMetric(0, "ns/op")
+	b.ReportMetric(floor, "floor-ms")
+	b.ReportMetric(work, "work-ms")
+	b.ReportMetric(work/floor, "x-floor")
+	b.ReportMetric(timesRipgrep, "x-target")
 }
 
 func BenchmarkGrepAgainstRipgrep(b *testing.B) {
