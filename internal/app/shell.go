@@ -7,7 +7,6 @@ import (
 	"slices"
 
 	"github.com/toolyard/toolyard/internal/builtin/shell"
-	"github.com/toolyard/toolyard/internal/builtin/web"
 	"github.com/toolyard/toolyard/internal/sandbox"
 	"github.com/toolyard/toolyard/internal/sandbox/cell"
 	"github.com/toolyard/toolyard/internal/tool"
@@ -22,7 +21,7 @@ func (a *App) startShell(context.Context) ([]tool.Tool, error) {
 	private := slices.Concat(a.privatePaths(), a.outsideWorkspace(absolute(slices.Concat(a.cfg.Settings, a.cfg.MCPConfig))))
 	box, err := sandbox.New(sandbox.Options{
 		Settings: a.settings.Sandbox, Workspace: a.cfg.Workspace, Dir: a.dataPath(sandboxFolder),
-		Protected: a.protectedPaths(), Private: private, Public: web.PublicAddresses(),
+		Protected: a.protectedPaths(), Private: private,
 	})
 	if err != nil {
 		return nil, err

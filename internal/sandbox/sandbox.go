@@ -12,7 +12,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"net/netip"
 	"os"
 	"runtime"
 	"slices"
@@ -42,8 +41,6 @@ type Options struct {
 	// Protected paths stay read-only. Private ones are hidden, apart from the
 	// session's own workspace where it lies inside one.
 	Protected, Private []string
-	// Public tells the internet from other addresses.
-	Public func(netip.Addr) bool
 }
 
 // Sandbox holds the places of one server.
@@ -75,7 +72,7 @@ func New(opts Options) (*Sandbox, error) {
 	s.maxMemory = int64(min(valueOr(settings.Limits.MemoryMiB, defaultMemoryMiB), 1<<30)) << 20
 	levels, errLevel := levelsToTry(cell.Level(settings.Level))
 	var errRules error
-	s.rules, errRules = proxy.NewRules(settings.Network.AllowedDomains, settings.Network.DeniedDomains, opts.Public)
+	s.rules, errRules = proxy.NewRules(settings.Network.AllowedDomains, settings.Network.DeniedDomains)
 	if err := errors.Join(errLevel, errRules, checkSettings(settings)); err != nil {
 		return nil, err
 	}

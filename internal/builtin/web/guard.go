@@ -12,6 +12,8 @@ import (
 	"time"
 
 	"golang.org/x/net/idna"
+
+	"github.com/toolyard/toolyard/internal/publicip"
 )
 
 const dialTimeout = 15 * time.Second
@@ -21,19 +23,12 @@ var errPrivate = errors.New("it is not a public address; only the operator can a
 // guard keeps WebFetch to public addresses. It judges the address that a socket
 // is about to connect to, so no spelling of a host, and no DNS answer, gets past.
 type guard struct {
-	hosts            []string
-	allowed, special []netip.Prefix
+	hosts   []string
+	allowed []netip.Prefix
 }
 
 func newGuard(allow []string) (*guard, error) {
 	g := &guard{}
-	// What package netip calls global although it is not, and one cloud's host agent.
-	for _, cidr := range []string{
-		"0.0.0.0/8", "100.64.0.0/10", "168.63.129.16/32", "192.0.0.0/24", "192.0.2.0/24", "192.88.99.0/24", "198.18.0.0/15",
-		"198.51.100.0/24", "203.0.113.0/24", "240.0.0.0/4", "::/3", "4000::/2", "8000::/1", "2001::/23", "2001:db8::/32", "2002::/16",
-	} {
-		g.special = append(g.special, netip.MustParsePrefix(cidr))
-	}
 	var problems error
 	for _, entry := range allow {
 		entry = strings.TrimSpace(entry)
@@ -60,14 +55,8 @@ func canonicalHost(host string) string {
 
 // permits reports whether host, having resolved to addr, may be dialled.
 func (g *guard) permits(host string, addr netip.Addr) bool {
-	addr = addr.WithZone("").Unmap()
-	// On an IPv6-only network, NAT64 carries an IPv4 address in the last four bytes.
-	if netip.MustParsePrefix("64:ff9b::/96").Contains(addr) {
-		addr = netip.AddrFrom4([4]byte(addr.AsSlice()[12:]))
-	}
-	holds := func(p netip.Prefix) bool { return p.Contains(addr) }
-	return slices.Contains(g.hosts, canonicalHost(host)) || slices.ContainsFunc(g.allowed, holds) ||
-		addr.IsGlobalUnicast() && !addr.IsPrivate() && !slices.ContainsFunc(g.special, holds)
+	holds := func(p netip.Prefix) bool { return p.Contains(publicip.Destination(addr)) }
+	return publicip.Is(addr) || slices.Contains(g.hosts, canonicalHost(host)) || slices.ContainsFunc(g.allowed, holds)
 }
 
 func (g *guard) dial(ctx context.Context, network, address string) (net.Conn, error) {

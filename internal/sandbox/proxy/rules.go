@@ -10,12 +10,13 @@ import (
 	"strings"
 
 	"golang.org/x/net/idna"
+
+	"github.com/toolyard/toolyard/internal/publicip"
 )
 
 // Rules say where commands may connect. They never change.
 type Rules struct {
 	allowed, denied []entry
-	public          func(netip.Addr) bool
 }
 
 // entry is a host name or a range of addresses, on one port or, with 0, on all.
@@ -25,11 +26,11 @@ type entry struct {
 	port   uint16
 }
 
-// NewRules reads the operator's lists. public tells the internet from other addresses.
-func NewRules(allowed, denied []string, public func(netip.Addr) bool) (*Rules, error) {
+// NewRules reads the operator's lists.
+func NewRules(allowed, denied []string) (*Rules, error) {
 	a, errAllowed := parseEntries("allowedDomains", allowed)
 	d, errDenied := parseEntries("deniedDomains", denied)
-	return &Rules{allowed: a, denied: d, public: public}, errors.Join(errAllowed, errDenied)
+	return &Rules{allowed: a, denied: d}, errors.Join(errAllowed, errDenied)
 }
 
 func parseEntries(list string, texts []string) (entries []entry, err error) {
@@ -139,7 +140,7 @@ func (r *Rules) checkAddress(to netip.AddrPort, own []netip.Addr) error {
 		return refusal(fmt.Sprintf("%v is in sandbox.network.deniedDomains", to))
 	case local && !listed:
 		return refusal(fmt.Sprintf("%v is the server's own machine, and sandbox.network.allowedDomains does not list it with that port", to))
-	case !r.public(addr) && !listed:
+	case !publicip.Is(addr) && !listed:
 		return refusal(fmt.Sprintf("%v is not a public address, and sandbox.network.allowedDomains does not list it", to))
 	}
 	return nil

@@ -5,12 +5,10 @@ import (
 	"net/netip"
 	"strings"
 	"testing"
-
-	"github.com/toolyard/toolyard/internal/builtin/web"
 )
 
 func rules(t testing.TB, allowed, denied string) *Rules {
-	r, err := NewRules(strings.Fields(allowed), strings.Fields(denied), web.PublicAddresses())
+	r, err := NewRules(strings.Fields(allowed), strings.Fields(denied))
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -67,11 +65,11 @@ func FuzzEntry(f *testing.F) {
 	f.Add("[::1]:80", "[::1]:80")
 	f.Add("10.0.0.0/8", "10.0.0.1:1")
 	f.Fuzz(func(t *testing.T, entry, address string) {
-		open, err := NewRules([]string{entry}, nil, nil)
+		open, err := NewRules([]string{entry}, nil)
 		if err != nil {
 			return
 		}
-		closed, _ := NewRules([]string{entry, "*"}, []string{entry}, nil)
+		closed, _ := NewRules([]string{entry, "*"}, []string{entry})
 		dialled, err := open.checkHost(address)
 		if err != nil {
 			return
