@@ -21,11 +21,12 @@ var colourCodes = regexp.MustCompile(`\x1b\[[0-9;]*[A-Za-z]`)
 func Uncoloured(s string) string { return colourCodes.ReplaceAllString(s, "") }
 
 // Head returns at most the first n bytes.
-func Head(s string, n int) string {
+func Head[T string | []byte](s T, n int) T {
 	if len(s) <= n {
 		return s
 	}
-	for n > 0 && !utf8.RuneStart(s[n]) {
+	// The floor is for bytes that are not UTF-8, where no character may ever start.
+	for floor := max(n-(utf8.UTFMax-1), 0); n > floor && !utf8.RuneStart(s[n]); {
 		n--
 	}
 	return s[:n]

@@ -6,6 +6,7 @@ import (
 
 	"github.com/toolyard/toolyard/internal/builtin/file/notebook"
 	"github.com/toolyard/toolyard/internal/builtin/file/textfile"
+	"github.com/toolyard/toolyard/internal/excerpt"
 	"github.com/toolyard/toolyard/internal/picture"
 	"github.com/toolyard/toolyard/internal/tool"
 )
@@ -63,5 +64,5 @@ func clipMarked(text string, limit int) string {
 	if len(text) <= limit {
 		return text
 	}
-	return fmt.Sprintf("%s… [cut; it has %d bytes]", textfile.Clip(text, limit), len(text))
+	return fmt.Sprintf("%s… [cut; it has %d bytes]", excerpt.Head(text, limit), len(text))
 }

@@ -10,7 +10,7 @@ import (
 	"math"
 	"strconv"
 
-	"github.com/toolyard/toolyard/internal/builtin/file/textfile"
+	"github.com/toolyard/toolyard/internal/excerpt"
 )
 
 const (
@@ -106,7 +106,7 @@ func appendLine(ctx context.Context, out []byte, r *bufio.Reader) ([]byte, error
 		line = bytes.TrimSuffix(body, []byte{'\r'})
 	}
 	cut := len(line) > maxLineBytes
-	out = append(out, textfile.Clip(line, maxLineBytes)...)
+	out = append(out, excerpt.Head(line, maxLineBytes)...)
 	for errors.Is(err, bufio.ErrBufferFull) {
 		if ctx.Err() != nil {
 			return nil, ctx.Err()

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/toolyard/toolyard/internal/builtin/file/textfile"
+	"github.com/toolyard/toolyard/internal/excerpt"
 )
 
 const (
@@ -81,7 +81,7 @@ func likeliestStart(lines, wanted []string) (int, bool) {
 func listLines(lines []string, before int) string {
 	var out strings.Builder
 	for i, line := range lines[:min(len(lines), maxNearestLines)] {
-		fmt.Fprintf(&out, "\n%d\t%s", before+i+1, textfile.Clip(line, maxLineBytes))
+		fmt.Fprintf(&out, "\n%d\t%s", before+i+1, excerpt.Head(line, maxLineBytes))
 	}
 	return out.String()
 }
@@ -96,7 +96,7 @@ type pairSet struct {
 
 func pairsOf(line string) (set pairSet) {
 	var last uint32
-	for _, b := range []byte(textfile.Clip(line, maxLineBytes)) {
+	for _, b := range []byte(excerpt.Head(line, maxLineBytes)) {
 		if b > ' ' {
 			hash := (last<<8 | uint32(b)) * 2654435761 >> 22
 			set.bits[hash/64] |= 1 << (hash % 64)

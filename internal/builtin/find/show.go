@@ -6,7 +6,7 @@ import (
 	"strconv"
 	"unicode/utf8"
 
-	"github.com/toolyard/toolyard/internal/builtin/file/textfile"
+	"github.com/toolyard/toolyard/internal/excerpt"
 )
 
 const (
@@ -92,5 +92,5 @@ func (s *scanner) clip(line []byte, focus int) string {
 			start++
 		}
 	}
-	return fmt.Sprintf("%s%s… [line cut; it has %d bytes]", lead, textfile.Clip(line[start:], maxShownBytes), len(line))
+	return fmt.Sprintf("%s%s… [line cut; it has %d bytes]", lead, excerpt.Head(line[start:], maxShownBytes), len(line))
 }

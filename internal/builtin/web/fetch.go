@@ -11,8 +11,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/toolyard/toolyard/internal/builtin/file/textfile"
 	"github.com/toolyard/toolyard/internal/builtin/web/page"
+	"github.com/toolyard/toolyard/internal/excerpt"
 	"github.com/toolyard/toolyard/internal/picture"
 	"github.com/toolyard/toolyard/internal/tool"
 )
@@ -107,17 +107,17 @@ func (f *fetcher) run(ctx context.Context, call tool.Call, in fetchInput) (tool.
 	}
 	if to, err := resp.Location(); err == nil && resp.StatusCode/100 == 3 {
 		return tool.Textf("%s redirects (%d) to another site, which was not fetched. To follow it, call WebFetch with:\n%s",
-			u, resp.StatusCode, textfile.Clip(to.String(), maxURLBytes)), nil
+			u, resp.StatusCode, excerpt.Head(to.String(), maxURLBytes)), nil
 	}
 	succeeded, cut := resp.StatusCode/100 == 2, len(body) > maxBodyBytes
 	if succeeded && !cut && picture.Is(body) {
 		data, mime, err := picture.Fit(body)
 		return tool.Result{Content: []tool.Content{{Image: data, MIMEType: mime}}}, err
 	}
-	text, err := page.Text(ctx, textfile.Clip(body, maxBodyBytes), resp.Header.Get("Content-Type"), resp.Request.URL)
+	text, err := page.Text(ctx, excerpt.Head(body, maxBodyBytes), resp.Header.Get("Content-Type"), resp.Request.URL)
 	switch {
 	case !succeeded:
-		return tool.Failf("%s answered %d %s.\n%s", u, resp.StatusCode, http.StatusText(resp.StatusCode), textfile.Clip(text, errorBytes)), nil
+		return tool.Failf("%s answered %d %s.\n%s", u, resp.StatusCode, http.StatusText(resp.StatusCode), excerpt.Head(text, errorBytes)), nil
 	case err != nil && cut:
 		return tool.Failf("%s is over the limit of %d MiB; download it with a command.", u, maxBodyBytes>>20), nil
 	case err != nil:

@@ -9,8 +9,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/toolyard/toolyard/internal/builtin/file/textfile"
 	"github.com/toolyard/toolyard/internal/builtin/web/provider"
+	"github.com/toolyard/toolyard/internal/excerpt"
 	"github.com/toolyard/toolyard/internal/tool"
 )
 
@@ -104,7 +104,7 @@ func list(preface string, results []provider.Result, textBytes int) (tool.Result
 
 func oneLine(text string, limit int) string {
 	if text = strings.Join(strings.Fields(text), " "); len(text) > limit {
-		return textfile.Clip(text, limit) + "…"
+		return excerpt.Head(text, limit) + "…"
 	}
 	return text
 }

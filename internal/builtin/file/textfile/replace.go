@@ -132,14 +132,3 @@ func inherit(old, text, fallback string) string {
 	emit(plain[at:], strings.Count(plain[at:], "\n"))
 	return out.String()
 }
-
-// Clip shortens text to at most limit bytes, between characters.
-func Clip[T string | []byte](text T, limit int) T {
-	if len(text) <= limit {
-		return text
-	}
-	for floor := max(0, limit-3); limit > floor && text[limit]&0xc0 == 0x80; {
-		limit--
-	}
-	return text[:limit]
-}

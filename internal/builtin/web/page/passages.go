@@ -9,7 +9,7 @@ import (
 	"unicode"
 	"unicode/utf8"
 
-	"github.com/toolyard/toolyard/internal/builtin/file/textfile"
+	"github.com/toolyard/toolyard/internal/excerpt"
 	"github.com/toolyard/toolyard/internal/search/analysis"
 )
 
@@ -27,7 +27,7 @@ func From(text string, offset, limit int) string {
 	if offset >= len(text) {
 		return fmt.Sprintf("[The page has only %d bytes.]", len(text))
 	}
-	start := len(textfile.Clip(text, max(offset, 0)))
+	start := len(excerpt.Head(text, max(offset, 0)))
 	part := cut(text[start:], limit)
 	if end := start + len(part); end < len(text) {
 		return fmt.Sprintf("%s\n[The page has %d bytes. Continue with offset=%d.]", part, len(text), end)
@@ -40,7 +40,7 @@ func cut(text string, limit int) string {
 	if len(text) <= limit {
 		return text
 	}
-	text = textfile.Clip(text, limit)
+	text = excerpt.Head(text, limit)
 	for _, boundary := range []string{"\n\n", "\n", " "} {
 		if i := strings.LastIndex(text, boundary); i > limit/2 {
 			return text[:i+len(boundary)]
@@ -61,7 +61,7 @@ func Relevant(text, prompt string, limit int) string {
 	if len(text) <= limit {
 		return text
 	}
-	passages := rank(text, textfile.Clip(prompt, maxPromptBytes))
+	passages := rank(text, excerpt.Head(prompt, maxPromptBytes))
 	if !slices.ContainsFunc(passages, func(p passage) bool { return p.score > 0 }) {
 		return From(text, 0, limit)
 	}
