@@ -6,7 +6,6 @@ import (
 	"cmp"
 	"context"
 	"log/slog"
-	"path/filepath"
 	"slices"
 	"sync"
 	"time"
@@ -86,7 +85,9 @@ type step func(context.Context) error
 
 // start builds all that lies behind the ways in, and then those.
 func (a *App) start(ctx context.Context, openStore step, entrances ...step) error {
-	behind := []step{a.findFolders, a.startTelemetry, a.loadGuards, openStore, a.startCatalog, a.startSessions, a.startTools, a.startMCP}
+	behind := []step{
+		a.findFolders, a.startTelemetry, a.loadGuards, openStore, a.startSearch, a.startCatalog, a.startSessions, a.startExecutor, a.startTools, a.startMCP,
+	}
 	for _, next := range append(behind, entrances...) {
 		if err := next(ctx); err != nil {
 			a.close()
@@ -191,5 +192,3 @@ func (a *App) close() {
 	}
 	a.cleanups = nil
 }
-
-func (a *App) dataPath(name string) string { return filepath.Join(a.cfg.DataDir, name) }

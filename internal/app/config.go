@@ -8,6 +8,7 @@ import (
 	"github.com/toolyard/toolyard/internal/builtin/web"
 	"github.com/toolyard/toolyard/internal/config"
 	"github.com/toolyard/toolyard/internal/rpc"
+	"github.com/toolyard/toolyard/internal/search"
 	"github.com/toolyard/toolyard/internal/tool"
 )
 
@@ -31,8 +32,8 @@ type Config struct {
 	Owners         []string `group:"Identity" placeholder:"NAME" help:"Identities that may use owner-only tools and see the server's status in full."`
 	ShareWorkspace bool     `group:"Identity" help:"Let all identities work in one workspace, in place of a folder each."`
 
-	Search SearchConfig `embed:"" prefix:"search-" group:"Search"`
-	MCP    MCPConfig    `embed:"" prefix:"mcp-" group:"MCP"`
+	Search search.Config `embed:"" prefix:"search-" group:"Search"`
+	MCP    MCPConfig     `embed:"" prefix:"mcp-" group:"MCP"`
 
 	AuditLog        string        `group:"Operation" type:"path" placeholder:"FILE" help:"The audit log, or - for standard output (audit.log in the data folder)."`
 	NoAuditLog      bool          `group:"Operation" help:"Keep no audit log."`
@@ -47,15 +48,6 @@ type Config struct {
 	Tools []config.ToolOverride `kong:"-"`
 	// ExtraTools join the built-in ones.
 	ExtraTools []tool.Tool `kong:"-"`
-}
-
-// SearchConfig holds the flags of search.
-type SearchConfig struct {
-	Strictness      *float64 `placeholder:"0..1" help:"The score from which prefetch suggests a tool (0.48). Higher is quieter."`
-	Model           string   `placeholder:"NAME" help:"An embedding model's name or folder, or none. By default, the one last pulled."`
-	EmbeddingsURL   string   `name:"embeddings-url" placeholder:"URL" help:"An OpenAI-compatible endpoint, in place of a local model."`
-	EmbeddingsModel string   `placeholder:"NAME" help:"The model to ask that endpoint for."`
-	EmbeddingsKey   string   `placeholder:"KEY" help:"Its key. Prefer the variable or the file to the flag."`
 }
 
 // ReadFile makes the --config file fill in what the command line and the environment leave open.

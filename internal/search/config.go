@@ -13,14 +13,15 @@ import (
 // NoModel as [Config.Model] keeps search lexical.
 const NoModel = "none"
 
-// Config is search's part of the configuration file.
+// Config holds the flags of search. Its zero value stands for the defaults.
 type Config struct {
-	DataDir         string // holds models and cached vectors
-	Model           string // a model's name or folder; "" is the one pulled last, once there is one
-	EmbeddingsURL   string // an OpenAI-compatible endpoint, used in place of a local model
-	EmbeddingsModel string
-	EmbeddingsKey   string
-	Strictness      *float64 // nil means the default
+	Strictness      *float64 `placeholder:"0..1" help:"The score from which prefetch suggests a tool (0.48). Higher is quieter."`
+	Model           string   `placeholder:"NAME" help:"An embedding model's name or folder, or none. By default, the one last pulled."`
+	EmbeddingsURL   string   `name:"embeddings-url" placeholder:"URL" help:"An OpenAI-compatible endpoint, in place of a local model."`
+	EmbeddingsModel string   `placeholder:"NAME" help:"The model to ask that endpoint for."`
+	EmbeddingsKey   string   `placeholder:"KEY" help:"Its key. Prefer the variable or the file to the flag."`
+	// DataDir holds models and cached vectors.
+	DataDir string `kong:"-"`
 }
 
 // Options checks the configuration and returns the options that it describes.
