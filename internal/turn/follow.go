@@ -28,6 +28,7 @@ func (r *Runner) Watch(ctx context.Context, s *session.Session, after int64, lan
 		return err
 	}
 	f := &follower{runner: r, ref: s.Ref, after: after, lanes: lanes, send: send}
+	defer f.stop()
 	return f.followStore(ctx, func() (bool, error) {
 		last, _, err := r.Store.Head(ctx, s.Ref)
 		if errors.Is(err, session.ErrNotFound) {
@@ -52,6 +53,7 @@ func (r *Runner) Replay(ctx context.Context, s *session.Session, after int64, la
 
 // followRun sends a run's items to its end. local is the run, if it is on this replica.
 func (f *follower) followRun(ctx context.Context, local *run) error {
+	defer f.stop()
 	if local != nil {
 		if err := f.followLocal(ctx, local); !errors.Is(err, session.ErrFenced) {
 			return err
@@ -166,6 +168,13 @@ func (f *follower) emit(item *Item) error {
 		f.quiet.Reset(f.runner.Heartbeat)
 	}
 	return f.send(item)
+}
+
+// stop frees the heartbeat's timer, which the runtime would otherwise keep until it is due.
+func (f *follower) stop() {
+	if f.quiet != nil {
+		f.quiet.Stop()
+	}
 }
 
 // wait returns when there may be news, after a heartbeat if it is time for one.
