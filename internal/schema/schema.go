@@ -66,7 +66,7 @@ func Compile(text json.RawMessage) (*Schema, error) {
 // result fits. The error names each field at fault.
 func (s *Schema) Check(input json.RawMessage) (json.RawMessage, error) {
 	for round := 0; ; round++ {
-		value, err := jsonschema.UnmarshalJSON(bytes.NewReader(input))
+		value, err := decode(input)
 		if err != nil {
 			return nil, fmt.Errorf("the input is not valid JSON: %w", err)
 		}

@@ -30,7 +30,7 @@ type callResult struct {
 
 // toolResult keeps whatever can be read: a field of the wrong type counts as missing.
 func toolResult(raw json.RawMessage) (result tool.Result) {
-	var wire callResult
+	wire := callResult{Content: make([]block, 0, 1)} // the decoder would begin with room for ten
 	// The SDK has just read these bytes with the quicker decoder, but that one stops at a fault.
 	if fastjson.Unmarshal(raw, &wire) != nil {
 		wire = callResult{}

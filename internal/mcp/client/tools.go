@@ -11,6 +11,7 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 	"go.opentelemetry.io/otel/propagation"
+	"go.opentelemetry.io/otel/trace"
 
 	"github.com/toolyard/toolyard/internal/mcp/definition"
 	"github.com/toolyard/toolyard/internal/tool"
@@ -123,12 +124,16 @@ func (c *Conn) CallTool(ctx context.Context, caller Caller, name string, argumen
 
 // meta asks for progress if anyone would see it, and passes the trace on.
 func (x *exchange) meta() mcp.Meta {
-	meta, trace := mcp.Meta{}, propagation.MapCarrier{}
-	if _, unwatched := x.Client.(tool.Unwatched); !unwatched {
+	_, unwatched := x.Client.(tool.Unwatched)
+	if unwatched && !trace.SpanContextFromContext(x.ctx).IsValid() {
+		return nil
+	}
+	meta, headers := mcp.Meta{}, propagation.MapCarrier{}
+	if !unwatched {
 		meta["progressToken"] = x.number
 	}
-	propagation.TraceContext{}.Inject(x.ctx, trace)
-	for key, value := range trace {
+	propagation.TraceContext{}.Inject(x.ctx, headers)
+	for key, value := range headers {
 		meta[key] = value
 	}
 	return meta

@@ -23,6 +23,8 @@ var errWithdrawn = errors.New("the server no longer offers the tool as it was de
 type remoteTool struct {
 	server *server
 	spec   tool.Spec
+	// replaced says that this version is no longer among the server's tools, under whose lock it is.
+	replaced bool
 }
 
 func (t *remoteTool) Spec() *tool.Spec { return &t.spec }
@@ -64,6 +66,9 @@ func (t *remoteTool) stillOffered() bool {
 	s := t.server
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	if !t.replaced {
+		return true
+	}
 	i, found := slices.BinarySearchFunc(s.tools, t.spec.MCPTool, func(other tool.Tool, name string) int {
 		return strings.Compare(other.Spec().MCPTool, name)
 	})

@@ -84,7 +84,8 @@ func (s *server) rebuild() {
 	}
 	before := make(map[string]*remoteTool, len(s.tools))
 	for _, t := range s.tools {
-		before[t.Spec().Name] = t.(*remoteTool)
+		remote := t.(*remoteTool)
+		before[remote.spec.Name], remote.replaced = remote, true
 	}
 	s.tools, s.warnings = nil, append(s.misspellings(), s.list.Warnings...)
 	wanted := slices.DeleteFunc(slices.Clone(s.list.Tools), func(t definition.Tool) bool {
@@ -112,7 +113,7 @@ func (s *server) rebuild() {
 		if remote == nil || !reflect.DeepEqual(remote.spec, spec) {
 			remote = &remoteTool{server: s, spec: spec}
 		}
-		s.tools, taken[spec.Name] = append(s.tools, remote), true
+		s.tools, taken[spec.Name], remote.replaced = append(s.tools, remote), true, false
 	}
 	signal(s.manager.changed)
 }
