@@ -31,8 +31,18 @@ func (i *introduction) agree(revision string) {
 		meta := mcp.Meta{}
 		maps.Copy(meta, i.offered)
 		meta[mcp.MetaKeyProtocolVersion] = revision
+		meta[mcp.MetaKeyClientCapabilities] = withoutMark(meta[mcp.MetaKeyClientCapabilities])
 		i.members = members(meta)
 	}
+}
+
+// withoutMark spares a server the decoding, on every call, of what only a listing looks at.
+func withoutMark(capabilities any) map[string]json.RawMessage {
+	var kept map[string]json.RawMessage
+	text, _ := json.Marshal(capabilities) // the SDK has sent this object before
+	_ = json.Unmarshal(text, &kept)
+	delete(kept, "experimental")
+	return kept
 }
 
 func members(meta mcp.Meta) []byte {
