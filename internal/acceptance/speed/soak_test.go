@@ -25,7 +25,7 @@ import (
 	"github.com/toolyard/toolyard/internal/app/apptest"
 )
 
-type usage struct{ goroutines, descriptors, children, heapMiB float64 }
+type usage struct{ goroutines, descriptors, children, heapMiB, residentMiB float64 }
 
 func (s *server) usage() usage {
 	response := must(http.Get("http://" + s.HTTPAddr + "/metrics"))
@@ -37,6 +37,7 @@ func (s *server) usage() usage {
 	}
 	// The collector's goal follows the live heap, where the heap in use swings with each cycle.
 	u := usage{goroutines: metric("go_goroutines"), descriptors: metric("process_open_fds"), heapMiB: metric("go_memstats_next_gc_bytes") / (1 << 20)}
+	u.residentMiB = s.memory("VmRSS")
 	for _, path := range must(filepath.Glob("/proc/[0-9]*/stat")) {
 		stat, _ := os.ReadFile(path)
 		if fields := strings.Fields(string(stat[strings.LastIndexByte(string(stat), ')')+1:])); len(fields) > 1 && fields[1] == strconv.Itoa(s.Pid()) {
@@ -100,7 +101,7 @@ func TestSoak(t *testing.T) {
 		})
 	}
 	all.Wait()
-	during, resident := s.usage(), s.memory("VmRSS")
+	during := s.usage()
 
 	held := streams
 	for ; status.Code(hold(held)) != codes.ResourceExhausted; held++ {
@@ -108,6 +109,9 @@ func TestSoak(t *testing.T) {
 			t.Fatal("the limit on streams never refused one")
 		}
 	}
+	asked := time.Now()
+	refusal := hold(held)
+	t.Logf("past the limit, in %v: %v", time.Since(asked), refusal)
 	must(grpc_health_v1.NewHealthClient(s.conn).Check(t.Context(), nil))
 	release()
 	for i := range held {
@@ -118,8 +122,9 @@ func TestSoak(t *testing.T) {
 	for deadline := time.Now().Add(2 * time.Minute); ; time.Sleep(200 * time.Millisecond) {
 		medians(100, search) // garbage, so that the collector runs
 		after := s.usage()
-		summary := fmt.Sprintf("%d sessions; before %+v, during %+v (%.0f MiB resident), after %+v", sessions.Load(), before, during, resident, after)
-		if after.goroutines <= before.goroutines+5 && after.descriptors <= before.descriptors+2 && after.children <= before.children && after.heapMiB <= 1.5*before.heapMiB {
+		summary := fmt.Sprintf("%d sessions; before %+v, during %+v, after %+v", sessions.Load(), before, during, after)
+		if after.goroutines <= before.goroutines+5 && after.descriptors <= before.descriptors+2 && after.children <= before.children &&
+			after.heapMiB <= 1.5*before.heapMiB && after.residentMiB <= 1.5*before.residentMiB {
 			t.Log(summary)
 			return
 		}
