@@ -240,3 +240,11 @@ func TestSessionReachesItsOwnTemporaryFolderAlone(t *testing.T) {
 	}
 	s.Expect(s.Exec("other", "Read", in("file_path", "build.log", "")), denied, "belongs to the server")
 }
+
+func TestACardKeepsItsSummaryWhenTheInputNeedsMending(t *testing.T) {
+	s := apptest.Start(t)
+	apptest.WriteFile(t, s.Path("a.txt"), "text")
+	items := s.Play(&pb.TurnRequest{SessionId: "s", Calls: []*pb.ToolCall{call("c", "Read", `{"limit":"5","file_path":"a.txt"}`)}}, nil)
+	s.Expect(items.Result("c"), apptest.OK)
+	equal(t, apptest.Events(items, (*pb.Event).GetToolCall)[0].GetSummary(), "a.txt")
+}

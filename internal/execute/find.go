@@ -114,5 +114,11 @@ func (t Target) Summary() (summary string) {
 	}
 	// The input is unchecked here, and a card can do without its summary.
 	defer func() { _ = recover() }()
-	return excerpt.Line(t.entry.Tool.Summary(t.Input), maxSummary)
+	if summary = t.entry.Tool.Summary(t.Input); summary == "" {
+		// A tool cannot read an input such as "limit": "5" until it is mended.
+		if mended, err := checkInput(t.entry, t.Input); err == nil {
+			summary = t.entry.Tool.Summary(mended)
+		}
+	}
+	return excerpt.Line(summary, maxSummary)
 }
