@@ -127,6 +127,9 @@ func parseRules(list string, texts []string) ([]*Rule, error) {
 			continue
 		}
 		rules = append(rules, rule)
+		if list != "allow" {
+			rules = append(rules, rule.respelled()...)
+		}
 	}
 	return rules, errors.Join(errs...)
 }

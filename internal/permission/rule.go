@@ -12,6 +12,8 @@ import (
 
 	"golang.org/x/net/idna"
 
+	"golang.org/x/text/unicode/norm"
+
 	"github.com/toolyard/toolyard/internal/tool"
 )
 
@@ -74,6 +76,21 @@ func ParseRule(text string) (*Rule, error) {
 }
 
 func (r *Rule) String() string { return r.text }
+
+// respelled returns a path rule with its accents composed, and decomposed, where that differs.
+// The spellings look alike, and files from macOS have the one that a keyboard does not type.
+func (r *Rule) respelled() (twins []*Rule) {
+	if r.path == nil {
+		return nil
+	}
+	for _, form := range []norm.Form{norm.NFC, norm.NFD} {
+		if twin := (&Rule{text: form.String(r.text)}); twin.text != r.text && twin.parse() == nil {
+			twin.text = r.text
+			twins = append(twins, twin)
+		}
+	}
+	return twins
+}
 
 func (r *Rule) parse() error {
 	name, specifier, open := strings.Cut(r.text, "(")
