@@ -6,7 +6,9 @@ import (
 	"github.com/alecthomas/kong"
 
 	"github.com/toolyard/toolyard/internal/builtin/web"
+	"github.com/toolyard/toolyard/internal/catalog"
 	"github.com/toolyard/toolyard/internal/config"
+	"github.com/toolyard/toolyard/internal/permission"
 	"github.com/toolyard/toolyard/internal/rpc"
 	"github.com/toolyard/toolyard/internal/search"
 	"github.com/toolyard/toolyard/internal/tool"
@@ -52,5 +54,9 @@ type Config struct {
 
 // ReadFile makes the --config file fill in what the command line and the environment leave open.
 func (c *Config) ReadFile(ctx *kong.Context) error {
-	return config.ResolveFromFile(ctx, map[string]config.Section{"web": config.Into(&c.Web), "tools": config.ToolOverrides(&c.Tools)})
+	sections := map[string]config.Section{"web": config.Into(&c.Web), "tools": config.ToolOverrides(&c.Tools)}
+	return config.ResolveFromFile(ctx, sections, map[string]config.Check{
+		"permission-mode": func(value string) error { _, err := permission.ParseMode(value); return err },
+		"tool-search":     func(value string) error { _, err := catalog.ParseDeferral(value); return err },
+	})
 }

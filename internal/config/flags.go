@@ -18,14 +18,18 @@ import (
 // Section reads a top-level key of the YAML file that is more than flags.
 type Section func(node *yaml.Node) error
 
+// Check judges a value of a flag that is plain text to the parser.
+type Check func(value string) error
+
 // ResolveFromFile makes the YAML file that the command's --config flag names
 // give values to its other flags, below the command line and the environment.
 // Call it from the command's BeforeResolve hook.
 //
 // A key is a flag's name, with _ or -, and may be split into nested keys:
 // search: {model: x} is --search-model. Relative paths start at the file.
-func ResolveFromFile(ctx *kong.Context, sections map[string]Section) error {
-	file := &flagFile{flags: map[string]*kong.Flag{}, values: map[string]*yaml.Node{}}
+// The checks go by a flag's name, and run while the value's line is known.
+func ResolveFromFile(ctx *kong.Context, sections map[string]Section, checks map[string]Check) error {
+	file := &flagFile{flags: map[string]*kong.Flag{}, checks: checks, values: map[string]*yaml.Node{}}
 	for _, flag := range ctx.Flags() {
 		if flag.Name == "config" {
 			file.path, _ = ctx.FlagValue(flag).(string)
@@ -46,6 +50,7 @@ func ResolveFromFile(ctx *kong.Context, sections map[string]Section) error {
 type flagFile struct {
 	path   string
 	flags  map[string]*kong.Flag
+	checks map[string]Check
 	values map[string]*yaml.Node
 }
 
@@ -156,6 +161,11 @@ func (f *flagFile) check(flag *kong.Flag, key, node *yaml.Node) error {
 	}
 	if err := probe(flag, value); err != nil {
 		return f.errorAt(key, "%s: %v", key.Value, err)
+	}
+	if check := f.checks[flag.Name]; check != nil {
+		if err := check(node.Value); err != nil {
+			return f.errorAt(key, "%s: %v", key.Value, err)
+		}
 	}
 	return nil
 }

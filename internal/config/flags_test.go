@@ -24,7 +24,7 @@ type sampleCommand struct {
 }
 
 func (c *sampleCommand) BeforeResolve(ctx *kong.Context) error {
-	return config.ResolveFromFile(ctx, map[string]config.Section{"tools": config.ToolOverrides(&c.tools)})
+	return config.ResolveFromFile(ctx, map[string]config.Section{"tools": config.ToolOverrides(&c.tools)}, nil)
 }
 
 func parseWithFile(t testing.TB, yaml string, args ...string) (*sampleCommand, error) {

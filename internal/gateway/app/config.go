@@ -78,7 +78,7 @@ type ModelConfig struct {
 }
 
 // ReadFile makes the --config file fill in what the command line and the environment leave open.
-func (c *Config) ReadFile(ctx *kong.Context) error { return config.ResolveFromFile(ctx, nil) }
+func (c *Config) ReadFile(ctx *kong.Context) error { return config.ResolveFromFile(ctx, nil, nil) }
 
 func (c *Config) instructions() (string, error) {
 	if c.SystemPromptFile == "" {
