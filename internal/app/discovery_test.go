@@ -240,3 +240,16 @@ func TestClientToolThatNoModelCouldCallIsRefused(t *testing.T) {
 	equal(t, add(id, first), nil)
 	equal(t, add(newSession(t, s, nil).GetSessionId(), second), nil)
 }
+
+func TestNoticeNamesTenLateTools(t *testing.T) {
+	s := apptest.Start(t)
+	id := newSession(t, s, &pb.CreateSessionRequest{ToolSearch: "off"}).GetSessionId()
+	var late []tool.Tool
+	for i := range 12 {
+		late = append(late, echo(tool.Spec{Name: fmt.Sprint("Late", i)}))
+	}
+	told := s.Restart(apptest.Tools(late...)).Play(&pb.TurnRequest{SessionId: id, UserInput: "hello"}, nil).Context()
+	if strings.Count(told, "Late") != 10 || !strings.Contains(told, " and 2 more.") {
+		t.Errorf("the model was told %q", told)
+	}
+}
