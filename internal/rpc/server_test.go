@@ -45,6 +45,10 @@ func (echo) UnaryCall(ctx context.Context, _ *testpb.SimpleRequest) (*testpb.Sim
 
 func (echo) EmptyCall(context.Context, *testpb.Empty) (*testpb.Empty, error) { panic("hunter2") }
 
+func (echo) CacheableUnaryCall(context.Context, *testpb.SimpleRequest) (*testpb.SimpleResponse, error) {
+	return nil, Error(codes.Unavailable, "DRAINING", "the server is shutting down")
+}
+
 func (echo) StreamingOutputCall(_ *testpb.StreamingOutputCallRequest, stream testpb.TestService_StreamingOutputCallServer) error {
 	_ = stream.Send(&testpb.StreamingOutputCallResponse{})
 	<-stream.Context().Done()
@@ -188,10 +192,13 @@ func TestFailuresAreLoggedWithTheirTrace(t *testing.T) {
 	if _, err := testpb.NewTestServiceClient(conn).EmptyCall(ctx, &testpb.Empty{}); status.Code(err) != codes.Internal || strings.Contains(err.Error(), "hunter2") {
 		t.Errorf("a panic gave %v", err)
 	}
+	if _, err := testpb.NewTestServiceClient(conn).CacheableUnaryCall(ctx, &testpb.SimpleRequest{}); Reason(err) != "DRAINING" {
+		t.Errorf("a draining server gave %v", err)
+	}
 	log := must(os.ReadFile(path))
 	contains(t, string(log), "grpc.method=EmptyCall", "grpc.code=Internal", "trace_id="+span.SpanContext().TraceID().String())
 	if bytes.Contains(log, []byte("UnaryCall")) {
-		t.Error("a successful call was logged above debug level")
+		t.Error("a call that succeeded, or that a shutdown ended, was logged above debug level")
 	}
 }
 

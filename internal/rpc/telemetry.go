@@ -73,7 +73,8 @@ func newCallLog(log *slog.Logger) *callLog {
 
 // wants returns the context to log a finished call with, or nil if it is not logged.
 func (l *callLog) wants(ctx context.Context, start time.Time, err error) context.Context {
-	if err == nil && !l.log.Enabled(ctx, slog.LevelDebug) {
+	// Every orderly shutdown ends the open streams, which is nothing to warn of.
+	if (err == nil || Reason(err) == "DRAINING") && !l.log.Enabled(ctx, slog.LevelDebug) {
 		return nil
 	}
 	fields := logging.Fields{"grpc.start_time", start.Format(time.RFC3339), "duration", time.Since(start)}
