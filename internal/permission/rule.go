@@ -11,7 +11,6 @@ import (
 	"strings"
 
 	"golang.org/x/net/idna"
-
 	"golang.org/x/text/unicode/norm"
 
 	"github.com/toolyard/toolyard/internal/tool"

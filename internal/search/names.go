@@ -72,6 +72,12 @@ func (r *ranking) findWholeName(text string) {
 // are called "search" or "time", so a plain word names one only when it is
 // quoted as code. Otherwise, in a search, it is a mention.
 func (r *ranking) findNames(field string, syntax bool) {
+	if isLatin(field) { // as most are
+		if syntax {
+			r.mention(field)
+		}
+		return
+	}
 	isJoint := func(c rune) bool { return c == '_' || c == '-' || c == '.' }
 	separates := func(c rune) bool {
 		inName := 'a' <= c && c <= 'z' || 'A' <= c && c <= 'Z' || '0' <= c && c <= '9' || isJoint(c)
