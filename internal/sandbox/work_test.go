@@ -68,8 +68,8 @@ func TestAsAPlainUser(t *testing.T) {
 	if err = errors.Join(err, os.WriteFile(dir+"/test", self, 0o755), os.Chown(dir, nobody, nobody)); err != nil {
 		t.Fatal(err)
 	}
-	// The profile does not depend on the user, and its golden file stays behind.
-	cmd := exec.Command(dir+"/test", "-test.run=^Test", "-test.skip=^TestSeatbeltProfile$")
+	// Two tests do not depend on the user, and the files that they read stay behind.
+	cmd := exec.Command(dir+"/test", "-test.run=^Test", "-test.skip=^(TestSeatbeltProfile|TestManualListsTheGuardedPaths)$")
 	cmd.Dir, cmd.Env = dir, []string{"PATH=" + os.Getenv("PATH"), "HOME=" + dir, "TMPDIR=" + dir}
 	cmd.SysProcAttr = &syscall.SysProcAttr{Credential: &syscall.Credential{Uid: nobody, Gid: nobody}}
 	if out, err := cmd.CombinedOutput(); err != nil {
