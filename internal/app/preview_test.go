@@ -48,3 +48,56 @@ func TestAnApprovalShowsTheChangeAndIsNotAskedInVain(t *testing.T) {
 		t.Errorf("the note is not in %q", items.Context())
 	}
 }
+
+func TestAnApprovalHoldsOnlyForTheChangeThatWasShown(t *testing.T) {
+	// overwrite makes the call, and saves the file anew while its first request is open.
+	overwrite := func(t *testing.T, s *apptest.Server, session string, c *pb.ToolCall) {
+		save := func(content string) {
+			apptest.WriteFile(t, s.Path("note.txt"), content)
+			s.Expect(s.Exec(session, "Read", `{"file_path":"note.txt"}`), ok)
+		}
+		save("draft\n")
+		var diffs []string
+		items := s.Play(&pb.TurnRequest{SessionId: session, Calls: []*pb.ToolCall{c}, CanAnswer: approvals}, func(r *pb.Request) *pb.RespondRequest {
+			if r.GetApproval().GetName() != "Write" {
+				return apptest.Approval(&pb.ApprovalAnswer{Allow: true})
+			}
+			if diffs = append(diffs, r.GetApproval().GetDiff()); len(diffs) > 1 {
+				return apptest.Approval(&pb.ApprovalAnswer{})
+			}
+			save("a day's work\n")
+			return apptest.Approval(&pb.ApprovalAnswer{Allow: true, Reason: "be quick"})
+		})
+		equal(t, string(testkit.Must(os.ReadFile(s.Path("note.txt")))), "a day's work\n")
+		if len(diffs) != 2 || !strings.Contains(diffs[1], "-a day's work") || !strings.Contains(items.Context(), "be quick") {
+			t.Errorf("the person saw %q, and the model %q", diffs, items.Context())
+		}
+	}
+	t.Run("in a turn", func(t *testing.T) { overwrite(t, apptest.Start(t), "s", call("w", "Write", writeNote)) })
+	t.Run("in a script", func(t *testing.T) {
+		overwrite(t, apptest.Start(t), "s", call("w", "RunScript", `{"code":"await tools.Write({file_path: 'note.txt', content: 'hi'})"}`))
+	})
+	t.Run("in a sub-agent", func(t *testing.T) {
+		s := apptest.Start(t)
+		s.Expect(lastResult(delegate(s, "s", "Agent", `{"description":"d","prompt":"p"}`, func(r *pb.SubagentRequest) string {
+			overwrite(t, s, r.GetSessionId(), call("w", "Write", writeNote))
+			return "done"
+		})), ok, "done")
+	})
+}
+
+func TestAnApprovalOutlastsAChangeToOtherLines(t *testing.T) {
+	s, asked := apptest.Start(t), 0
+	save := func(content string) {
+		apptest.WriteFile(t, s.Path("f"), content)
+		s.Expect(s.Exec("s", "Read", `{"file_path":"f"}`), ok)
+	}
+	save("one\n")
+	s.Play(askingTurn("t", call("e", "Edit", `{"file_path":"f","old_string":"one","new_string":"1"}`)), func(*pb.Request) *pb.RespondRequest {
+		asked++
+		save("zero\none\n")
+		return apptest.Approval(&pb.ApprovalAnswer{Allow: true})
+	})
+	equal(t, asked, 1)
+	equal(t, string(testkit.Must(os.ReadFile(s.Path("f")))), "zero\n1\n")
+}

@@ -284,3 +284,21 @@ func TestALoadedSkillsHookGuardsUpstreamCalls(t *testing.T) {
 		v.expect("ToolSearch", `{"query":"echo"}`, true, "not now")
 	})
 }
+
+func TestAnEditIsAskedAboutAgainIfItsDiffChanges(t *testing.T) {
+	t.Parallel()
+	inEachWay(t, func(t *testing.T, open func(*apptest.Server, *mcp.ClientOptions) visitor) {
+		s, shown := apptest.Start(t), make(chan string, 5)
+		apptest.WriteFile(t, s.Path("f"), "old\n")
+		v := open(s, &mcp.ClientOptions{ElicitationHandler: func(_ context.Context, req *mcp.ElicitRequest) (*mcp.ElicitResult, error) {
+			shown <- req.Params.Message
+			deleted := os.Remove(s.Path("f")) == nil
+			return &mcp.ElicitResult{Action: "accept", Content: map[string]any{"allow": deleted}}, nil
+		}})
+		v.expect("Read", `{"file_path":"f"}`, false, "old")
+		v.expect("Write", `{"file_path":"f","content":"new"}`, true, "the user refused")
+		if first, second := <-shown, <-shown; !strings.Contains(first, "-old") || !strings.Contains(second, "--- /dev/null") {
+			t.Errorf("the person saw %q, then %q", first, second)
+		}
+	})
+}

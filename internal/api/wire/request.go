@@ -40,6 +40,17 @@ func Request(request tool.Request) *pb.Request {
 	return nil
 }
 
+// FromApproval returns what a person was shown of a call.
+func FromApproval(r *pb.ApprovalRequest) tool.Approval {
+	approval := tool.Approval{
+		Tool: r.Name, Label: r.Label, Summary: r.Summary, Input: json.RawMessage(r.InputJson), Reason: r.Reason, Rules: r.RememberRules, Plan: r.Plan, Diff: r.Diff,
+	}
+	for _, choice := range r.WiderChoices {
+		approval.Wider = append(approval.Wider, tool.Choice{ID: choice.Id, Label: choice.Label})
+	}
+	return approval
+}
+
 func questions(asked tool.Questions) *pb.QuestionRequest {
 	request := &pb.QuestionRequest{}
 	for _, q := range asked {

@@ -33,8 +33,8 @@ func (c *call) admit(ctx context.Context) *tool.Result {
 	if c.Resumed.Dir != "" {
 		s = s.In(c.Resumed.Dir)
 	}
-	if c.Target = c.in(ctx, s); c.Resumed.Refused {
-		return c.deny("the user refused", c.Resumed.Reason)
+	if c.Target = c.in(ctx, s); c.Resumed.Asked.Tool != "" && !c.Resumed.Answer.Allow {
+		return c.deny("the user refused", c.Resumed.Answer.Reason)
 	}
 	if refusal := c.check(); refusal != nil {
 		return refusal

@@ -32,31 +32,53 @@ func (c *call) ask(ctx context.Context) *tool.Result {
 		c.approve(ctx, "a PermissionRequest hook approved it", said.AllowRules)
 		return nil
 	}
-	return c.askPerson(ctx)
+	return c.askPerson(ctx, c.Resumed.Asked, c.Resumed.Answer)
 }
 
-func (c *call) askPerson(ctx context.Context) *tool.Result {
-	diff, failure := c.preview(ctx)
-	if failure != nil {
-		return failure
+// askPerson asks until the person has approved the call as it is now, since a file can change while
+// they decide. It starts from what they were asked and answered before the call was parked, if it was.
+func (c *call) askPerson(ctx context.Context, asked tool.Approval, answer tool.Answer) *tool.Result {
+	undecided := c.decision
+	for {
+		diff, failure := c.preview(ctx)
+		now := tool.Approval{
+			Tool: c.Name, Label: c.Label(), Summary: c.Summary(), Input: c.Input, Diff: diff,
+			Reason: c.decision.Reason, Rules: c.decision.Remember, Wider: c.decision.Wider, Plan: c.access.Plan, Dir: c.Session.ForCall().Dir,
+		}
+		if answer.Allow {
+			if c.heed(ctx, asked, answer); sameChange(asked, now) {
+				return failure
+			}
+			c.decision = undecided
+			now.Reason += ", and it would no longer do what you approved"
+		}
+		if failure != nil {
+			return failure
+		}
+		var err error
+		asked = now
+		switch answer, err = c.Client.Ask(ctx, asked); {
+		case errors.Is(err, tool.ErrNobodyToAsk):
+			c.decision.Verdict = tool.Deny
+			c.decision.Reason += ", and nobody could be asked"
+			return c.denied()
+		case err != nil:
+			return new(notRun(cmp.Or(context.Cause(ctx), err)))
+		case !answer.Allow:
+			return c.deny("the user refused", answer.Reason)
+		}
 	}
-	answer, err := c.Client.Ask(ctx, tool.Approval{
-		Tool: c.Name, Label: c.Label(), Summary: c.Summary(), Input: c.Input, Diff: diff,
-		Reason: c.decision.Reason, Rules: c.decision.Remember, Wider: c.decision.Wider, Plan: c.access.Plan, Dir: c.Session.ForCall().Dir,
+}
+
+// heed applies an approval. It remembers only what the person was offered, and is still on offer.
+func (c *call) heed(ctx context.Context, asked tool.Approval, answer tool.Answer) {
+	wider := slices.IndexFunc(c.decision.Wider, func(choice tool.Choice) bool {
+		return choice.ID == answer.Wider && slices.ContainsFunc(asked.Wider, func(shown tool.Choice) bool { return shown.Label == choice.Label })
 	})
-	wider := slices.IndexFunc(c.decision.Wider, func(choice tool.Choice) bool { return choice.ID == answer.Wider })
 	switch {
-	case errors.Is(err, tool.ErrNobodyToAsk):
-		c.decision.Verdict = tool.Deny
-		c.decision.Reason += ", and nobody could be asked"
-		return c.denied()
-	case err != nil:
-		return new(notRun(cmp.Or(context.Cause(ctx), err)))
-	case !answer.Allow:
-		return c.deny("the user refused", answer.Reason)
 	case wider >= 0:
 		c.approve(ctx, "the user allowed "+c.decision.Wider[wider].Label+" for the session", c.decision.Wider[wider].Rules)
-	case answer.Remember:
+	case answer.Remember && slices.Equal(asked.Rules, c.decision.Remember):
 		c.approve(ctx, "the user approved it for the session", c.decision.Remember)
 	default:
 		c.approve(ctx, "the user approved it", nil)
@@ -64,7 +86,6 @@ func (c *call) askPerson(ctx context.Context) *tool.Result {
 	if note := strings.TrimSpace(answer.Reason); note != "" {
 		c.Context = append(c.Context, "The user approved "+c.Name+", and added: "+note)
 	}
-	return nil
 }
 
 func (c *call) approve(ctx context.Context, reason string, remember []string) {

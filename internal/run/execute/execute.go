@@ -77,9 +77,9 @@ type Invocation struct {
 type Resumed struct {
 	// Dir is the working directory that the call had when the person was asked.
 	Dir string
-	// Refused says that the person said no, which stands even if the rules now allow the call.
-	Refused bool
-	Reason  string
+	// Asked and Answer are set if the request was for approval. A refusal stands even if the rules now allow the call.
+	Asked  tool.Approval
+	Answer tool.Answer
 }
 
 // Journal stores the start of a call that has side effects, where every replica can find it.

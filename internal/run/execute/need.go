@@ -43,7 +43,7 @@ func (n *nested) permit(running context.Context) func(context.Context, tool.Need
 func (c *call) askAboutNeed(ctx context.Context) {
 	if !c.Session.MayAsk() {
 		c.decision = permission.Decision{Verdict: tool.Deny, Reason: "the dontAsk mode denies what would ask"}
-	} else if (c.decision.Consented || c.askPerson(ctx) == nil) && c.decision.Escalation != "" {
+	} else if (c.decision.Consented || c.askPerson(ctx, tool.Approval{}, tool.Answer{}) == nil) && c.decision.Escalation != "" {
 		c.escalate(ctx)
 	}
 }

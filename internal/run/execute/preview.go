@@ -1,7 +1,10 @@
 package execute
 
 import (
+	"bytes"
 	"context"
+	"slices"
+	"strings"
 
 	"github.com/toolyard/toolyard/internal/guard/permission"
 	"github.com/toolyard/toolyard/internal/tool"
@@ -27,4 +30,15 @@ func (c *call) preview(ctx context.Context) (diff string, failure *tool.Result) 
 		return "", nil
 	}
 	return "", &result
+}
+
+// sameChange reports whether to approve one request is to approve the other.
+// The input of a parked call can differ, since hooks rewrite it anew.
+func sameChange(a, b tool.Approval) bool {
+	return a.Tool == b.Tool && bytes.Equal(a.Input, b.Input) && a.Plan == b.Plan && slices.Equal(changedLines(a.Diff), changedLines(b.Diff))
+}
+
+// changedLines leaves out a diff's positions and context, which another approved edit of the file may shift.
+func changedLines(diff string) []string {
+	return slices.DeleteFunc(slices.Collect(strings.Lines(diff)), func(line string) bool { return line[0] != '+' && line[0] != '-' })
 }

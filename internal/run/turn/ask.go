@@ -3,7 +3,6 @@ package turn
 import (
 	"context"
 	"slices"
-	"strings"
 
 	"google.golang.org/protobuf/proto"
 
@@ -60,31 +59,19 @@ func (c *card) awaitEarlier(ctx context.Context, earlier runlog.Earlier) execute
 	if err != nil {
 		return execute.Resumed{}
 	}
+	if approval := earlier.Request.GetApproval(); approval != nil {
+		return execute.Resumed{Dir: earlier.Dir, Asked: wire.FromApproval(approval), Answer: answer}
+	}
 	c.answered, c.answer = earlier.Request, answer
-	return execute.Resumed{Dir: earlier.Dir, Refused: earlier.Request.GetApproval() != nil && !answer.Allow, Reason: answer.Reason}
+	return execute.Resumed{Dir: earlier.Dir}
 }
 
-// earlierAnswer returns what the person has answered already, if they were asked the same.
-// A hook can rewrite the input differently the second time, and a file can have changed.
+// earlierAnswer returns what has been answered already, if the call asks the same.
+// A hook can rewrite the input differently the second time.
 func (c *card) earlierAnswer(message *pb.Request) (answer tool.Answer, ok bool) {
 	earlier := c.answered
-	if c.answered = nil; earlier == nil {
-		return answer, false
-	}
-	then, now := earlier.GetApproval(), message.GetApproval()
-	answer = c.answer
-	answer.Remember = answer.Remember && slices.Equal(then.GetRememberRules(), now.GetRememberRules())
-	if !slices.EqualFunc(then.GetWiderChoices(), now.GetWiderChoices(), func(a, b *pb.ApprovalChoice) bool { return proto.Equal(a, b) }) {
-		answer.Wider = ""
-	}
-	return answer, then.GetName() == now.GetName() && then.GetInputJson() == now.GetInputJson() &&
-		then.GetPlan() == now.GetPlan() && slices.Equal(changedLines(then.GetDiff()), changedLines(now.GetDiff())) &&
-		proto.Equal(earlier.GetQuestion(), message.GetQuestion()) && proto.Equal(earlier.GetClientTool(), message.GetClientTool())
-}
-
-// changedLines leaves out a diff's positions and context, which another approved edit of the file may shift.
-func changedLines(diff string) []string {
-	return slices.DeleteFunc(slices.Collect(strings.Lines(diff)), func(line string) bool { return line[0] != '+' && line[0] != '-' })
+	c.answered = nil
+	return c.answer, earlier != nil && proto.Equal(earlier.GetQuestion(), message.GetQuestion()) && proto.Equal(earlier.GetClientTool(), message.GetClientTool())
 }
 
 // lockChanges keeps a call that changes something apart from those of overlapping turns.

@@ -33,7 +33,7 @@ type card struct {
 	made atomic.Int32
 	// unlock is set while the call has the session's lock on changes.
 	unlock func()
-	// answered is the request that the call was parked on, until the call makes it again and gets answer.
+	// answered is the question or client call that the call was parked on, until it asks again and gets answer.
 	answered *pb.Request
 	answer   tool.Answer
 }
