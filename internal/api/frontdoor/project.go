@@ -77,11 +77,12 @@ func (d *Door) identify(ctx context.Context, req request, a attempt) (requester,
 	host, _, _ := net.SplitHostPort(o.address) // an address without a port has no host to tell
 	marks = append(marks, host, d.neighbours.folderOf(o.address))
 	client := from.derived(marks)
-	if offered := req.ClientCapabilities(); offered == nil || offered.RootsV2 == nil { //nolint:staticcheck // clients in use today offer roots
+	offered := req.ClientCapabilities()
+	if offered == nil || offered.RootsV2 == nil { //nolint:staticcheck // clients in use today offer roots
 		return d.visit(client), nil, nil
 	}
 	if a.state != askingRoots && a.answers[askingRoots] == nil {
-		if d.canSkipRoots(ctx, client, a.call) {
+		if d.canSkipRoots(ctx, client, a.call, offered.Elicitation != nil) {
 			return from, nil, nil
 		}
 		return from, mcp.InputRequestMap{askingRoots: &mcp.ListRootsParams{}}, nil //nolint:staticcheck // clients in use today offer roots
@@ -101,7 +102,7 @@ func (r requester) derived(marks []string) requester {
 
 // canSkipRoots spares a client the question about its roots for as long as
 // it has no session that could bind the call, and the call would put nothing in one.
-func (d *Door) canSkipRoots(ctx context.Context, client requester, call runlog.Call) bool {
+func (d *Door) canSkipRoots(ctx context.Context, client requester, call runlog.Call, canAsk bool) bool {
 	d.mu.Lock()
 	known := d.connections[client.sessionID] != nil
 	d.mu.Unlock()
@@ -113,6 +114,9 @@ func (d *Door) canSkipRoots(ctx context.Context, client requester, call runlog.C
 	entry, _ := s.Tools().Lookup(target.Name)
 	if entry != nil && entry.Spec.Origin.Source == "" && target.Name != catalog.SearchTool && target.Name != resources.ReadTool {
 		return false
+	}
+	if !canAsk {
+		return true
 	}
 	// An approval may be remembered. Input that does not fit gives an error here, and will not run.
 	decision, _ := d.opts.Turns.Executor.Explain(target)

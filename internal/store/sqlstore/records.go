@@ -3,7 +3,9 @@ package sqlstore
 import (
 	"cmp"
 	"context"
+	"database/sql"
 	"encoding/json"
+	"errors"
 	"math"
 	"math/rand/v2"
 	"slices"
@@ -24,6 +26,7 @@ func (s *Store) Create(ctx context.Context, r *session.Record) error {
 	// Rising, so that new rows lie together; never reused; the same on both databases.
 	r.Ref, r.Revision, r.Created = session.Ref(now<<10|rand.Int64N(1<<10)), 1, time.UnixMicro(now)
 	return s.db.Write(ctx, sqldb.Buffered, func(tx *sqldb.Tx) error {
+		s.records.Remove(r.Key)
 		if r.ParentRef != 0 {
 			if err := touch(tx, r.ParentRef); err != nil {
 				return err
@@ -59,12 +62,14 @@ func scanRecord(scan sqldb.Scan) (*session.Record, error) {
 
 // Get returns a record that the caller must not change.
 func (s *Store) Get(ctx context.Context, key tool.Key) (*session.Record, error) {
-	if r, ok := s.records.Get(key); ok {
+	if r, ok := s.records.Get(key); r != nil {
 		return r, nil
+	} else if ok {
+		return nil, session.ErrNotFound
 	}
 	return query(ctx, s, func(tx *sqldb.Tx) (*session.Record, error) {
 		r, err := scanRecord(tx.Row(`SELECT `+recordColumns+` FROM sessions WHERE owner = $1 AND id = $2`, key.Owner, key.ID))
-		if err == nil && !s.Shared() {
+		if (err == nil || errors.Is(err, sql.ErrNoRows)) && !s.Shared() {
 			s.records.Add(key, r)
 		}
 		return r, err

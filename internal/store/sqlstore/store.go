@@ -30,9 +30,9 @@ const (
 // Store is the tool server's database. It refuses with the errors of package session.
 type Store struct {
 	db *sqldb.DB
-	// records caches sessions on SQLite, where no other process can change them.
-	// It changes only
-	// inside reads and writes, which SQLite runs one at a time.
+	// records caches sessions on SQLite, where no other process can change them. A nil
+	// record says that there is none. The cache changes only inside reads and writes,
+	// which SQLite runs one at a time.
 	records *lru.Cache[tool.Key, *session.Record]
 }
 
