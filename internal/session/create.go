@@ -3,9 +3,11 @@ package session
 import (
 	"cmp"
 	"context"
+	"slices"
 
 	"github.com/toolyard/toolyard/internal/catalog"
 	"github.com/toolyard/toolyard/internal/guard/hook"
+	"github.com/toolyard/toolyard/internal/guard/permission"
 	"github.com/toolyard/toolyard/internal/tool"
 )
 
@@ -23,7 +25,9 @@ type Spec struct {
 	// Deferral is nil for the operator's, or the parent's.
 	Deferral      *catalog.Deferral
 	ContextWindow int
-	// These are set by the server for a sub-agent.
+	// Original is the session whose mode and limits a branch begins with. Mode can then only narrow.
+	Original *Session
+	// These are set by the server for a sub-agent, and HookSets for a branch too.
 	AgentType, AgentPrompt, Dir string
 	HookSets                    []string
 }
@@ -36,6 +40,16 @@ func (m *Manager) Create(ctx context.Context, caller Caller, spec Spec) (*Sessio
 func (m *Manager) create(ctx context.Context, caller Caller, id string, spec Spec) (*Session, error) {
 	r := &Record{Key: tool.Key{Owner: caller.Name, ID: id}, Service: caller.Service, Parent: spec.Parent}
 	r.Settings = Settings{AgentType: spec.AgentType, AgentPrompt: spec.AgentPrompt, HookSets: spec.HookSets}
+	if o := spec.Original; o != nil {
+		if o.Parent != "" || spec.Parent != "" {
+			return nil, ErrInvalid.Withf("neither a branch nor its original can have a parent session")
+		}
+		r.Settings.Mode, r.Settings.Planning, r.Settings.PlanApproved = o.Settings.Mode, o.Settings.Planning, o.Settings.PlanApproved
+		r.Settings.Limits = slices.Clone(o.Settings.Limits)
+		if !permission.Narrower(spec.Mode, o.Mode) {
+			spec.Mode = ""
+		}
+	}
 	defaults, err := m.Get(ctx, tool.Key{Owner: caller.Name})
 	if err != nil {
 		return nil, err

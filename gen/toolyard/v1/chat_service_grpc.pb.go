@@ -122,7 +122,8 @@ type ChatServiceClient interface {
 	FollowConversation(ctx context.Context, in *FollowConversationRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[FollowConversationResponse], error)
 	// Fork makes a new conversation out of all that came before a message, with the
 	// context that the model had then. The original stays whole. The new one has
-	// its own session, with the same workspace, mode, limits and client tools.
+	// its own session, with the same workspace, limits and client tools, and the hooks
+	// of the skills loaded by then. Its mode is the narrower of that time's and today's.
 	//
 	// Disconnection and retries: a repeat makes a second one.
 	//
@@ -391,7 +392,8 @@ type ChatServiceServer interface {
 	FollowConversation(*FollowConversationRequest, grpc.ServerStreamingServer[FollowConversationResponse]) error
 	// Fork makes a new conversation out of all that came before a message, with the
 	// context that the model had then. The original stays whole. The new one has
-	// its own session, with the same workspace, mode, limits and client tools.
+	// its own session, with the same workspace, limits and client tools, and the hooks
+	// of the skills loaded by then. Its mode is the narrower of that time's and today's.
 	//
 	// Disconnection and retries: a repeat makes a second one.
 	//

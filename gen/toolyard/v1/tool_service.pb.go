@@ -1891,8 +1891,10 @@ type CreateSessionRequest struct {
 	ToolSearch string `protobuf:"bytes,6,opt,name=tool_search,json=toolSearch,proto3" json:"tool_search,omitempty"`
 	// The model's context window, for "auto". 200,000 when unset.
 	ContextWindowTokens int32 `protobuf:"varint,7,opt,name=context_window_tokens,json=contextWindowTokens,proto3" json:"context_window_tokens,omitempty"`
-	unknownFields       protoimpl.UnknownFields
-	sizeCache           protoimpl.SizeCache
+	// Set for a branch of a conversation, which must be guarded as its original is.
+	Original      *SessionOriginal `protobuf:"bytes,8,opt,name=original,proto3" json:"original,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *CreateSessionRequest) Reset() {
@@ -1974,6 +1976,69 @@ func (x *CreateSessionRequest) GetContextWindowTokens() int32 {
 	return 0
 }
 
+func (x *CreateSessionRequest) GetOriginal() *SessionOriginal {
+	if x != nil {
+		return x.Original
+	}
+	return nil
+}
+
+// A session whose limits, mode and skills' hooks a new one begins with. The request's
+// permission_mode counts only if it is narrower. Remembered approvals are not copied.
+type SessionOriginal struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// One of the caller's, with no parent.
+	SessionId string `protobuf:"bytes,1,opt,name=session_id,json=sessionId,proto3" json:"session_id,omitempty"`
+	// The skills to leave out, since they were first loaded after the point of the branch.
+	LaterSkills   []string `protobuf:"bytes,2,rep,name=later_skills,json=laterSkills,proto3" json:"later_skills,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *SessionOriginal) Reset() {
+	*x = SessionOriginal{}
+	mi := &file_toolyard_v1_tool_service_proto_msgTypes[25]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *SessionOriginal) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*SessionOriginal) ProtoMessage() {}
+
+func (x *SessionOriginal) ProtoReflect() protoreflect.Message {
+	mi := &file_toolyard_v1_tool_service_proto_msgTypes[25]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use SessionOriginal.ProtoReflect.Descriptor instead.
+func (*SessionOriginal) Descriptor() ([]byte, []int) {
+	return file_toolyard_v1_tool_service_proto_rawDescGZIP(), []int{25}
+}
+
+func (x *SessionOriginal) GetSessionId() string {
+	if x != nil {
+		return x.SessionId
+	}
+	return ""
+}
+
+func (x *SessionOriginal) GetLaterSkills() []string {
+	if x != nil {
+		return x.LaterSkills
+	}
+	return nil
+}
+
 type CreateSessionResponse struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Session       *Session               `protobuf:"bytes,1,opt,name=session,proto3" json:"session,omitempty"`
@@ -1983,7 +2048,7 @@ type CreateSessionResponse struct {
 
 func (x *CreateSessionResponse) Reset() {
 	*x = CreateSessionResponse{}
-	mi := &file_toolyard_v1_tool_service_proto_msgTypes[25]
+	mi := &file_toolyard_v1_tool_service_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1995,7 +2060,7 @@ func (x *CreateSessionResponse) String() string {
 func (*CreateSessionResponse) ProtoMessage() {}
 
 func (x *CreateSessionResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_toolyard_v1_tool_service_proto_msgTypes[25]
+	mi := &file_toolyard_v1_tool_service_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2008,7 +2073,7 @@ func (x *CreateSessionResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CreateSessionResponse.ProtoReflect.Descriptor instead.
 func (*CreateSessionResponse) Descriptor() ([]byte, []int) {
-	return file_toolyard_v1_tool_service_proto_rawDescGZIP(), []int{25}
+	return file_toolyard_v1_tool_service_proto_rawDescGZIP(), []int{26}
 }
 
 func (x *CreateSessionResponse) GetSession() *Session {
@@ -2027,7 +2092,7 @@ type GetSessionRequest struct {
 
 func (x *GetSessionRequest) Reset() {
 	*x = GetSessionRequest{}
-	mi := &file_toolyard_v1_tool_service_proto_msgTypes[26]
+	mi := &file_toolyard_v1_tool_service_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2039,7 +2104,7 @@ func (x *GetSessionRequest) String() string {
 func (*GetSessionRequest) ProtoMessage() {}
 
 func (x *GetSessionRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_toolyard_v1_tool_service_proto_msgTypes[26]
+	mi := &file_toolyard_v1_tool_service_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2052,7 +2117,7 @@ func (x *GetSessionRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetSessionRequest.ProtoReflect.Descriptor instead.
 func (*GetSessionRequest) Descriptor() ([]byte, []int) {
-	return file_toolyard_v1_tool_service_proto_rawDescGZIP(), []int{26}
+	return file_toolyard_v1_tool_service_proto_rawDescGZIP(), []int{27}
 }
 
 func (x *GetSessionRequest) GetSessionId() string {
@@ -2071,7 +2136,7 @@ type GetSessionResponse struct {
 
 func (x *GetSessionResponse) Reset() {
 	*x = GetSessionResponse{}
-	mi := &file_toolyard_v1_tool_service_proto_msgTypes[27]
+	mi := &file_toolyard_v1_tool_service_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2083,7 +2148,7 @@ func (x *GetSessionResponse) String() string {
 func (*GetSessionResponse) ProtoMessage() {}
 
 func (x *GetSessionResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_toolyard_v1_tool_service_proto_msgTypes[27]
+	mi := &file_toolyard_v1_tool_service_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2096,7 +2161,7 @@ func (x *GetSessionResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetSessionResponse.ProtoReflect.Descriptor instead.
 func (*GetSessionResponse) Descriptor() ([]byte, []int) {
-	return file_toolyard_v1_tool_service_proto_rawDescGZIP(), []int{27}
+	return file_toolyard_v1_tool_service_proto_rawDescGZIP(), []int{28}
 }
 
 func (x *GetSessionResponse) GetSession() *Session {
@@ -2125,7 +2190,7 @@ type UpdateSessionRequest struct {
 
 func (x *UpdateSessionRequest) Reset() {
 	*x = UpdateSessionRequest{}
-	mi := &file_toolyard_v1_tool_service_proto_msgTypes[28]
+	mi := &file_toolyard_v1_tool_service_proto_msgTypes[29]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2137,7 +2202,7 @@ func (x *UpdateSessionRequest) String() string {
 func (*UpdateSessionRequest) ProtoMessage() {}
 
 func (x *UpdateSessionRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_toolyard_v1_tool_service_proto_msgTypes[28]
+	mi := &file_toolyard_v1_tool_service_proto_msgTypes[29]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2150,7 +2215,7 @@ func (x *UpdateSessionRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use UpdateSessionRequest.ProtoReflect.Descriptor instead.
 func (*UpdateSessionRequest) Descriptor() ([]byte, []int) {
-	return file_toolyard_v1_tool_service_proto_rawDescGZIP(), []int{28}
+	return file_toolyard_v1_tool_service_proto_rawDescGZIP(), []int{29}
 }
 
 func (x *UpdateSessionRequest) GetSessionId() string {
@@ -2204,7 +2269,7 @@ type UpdateSessionResponse struct {
 
 func (x *UpdateSessionResponse) Reset() {
 	*x = UpdateSessionResponse{}
-	mi := &file_toolyard_v1_tool_service_proto_msgTypes[29]
+	mi := &file_toolyard_v1_tool_service_proto_msgTypes[30]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2216,7 +2281,7 @@ func (x *UpdateSessionResponse) String() string {
 func (*UpdateSessionResponse) ProtoMessage() {}
 
 func (x *UpdateSessionResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_toolyard_v1_tool_service_proto_msgTypes[29]
+	mi := &file_toolyard_v1_tool_service_proto_msgTypes[30]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2229,7 +2294,7 @@ func (x *UpdateSessionResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use UpdateSessionResponse.ProtoReflect.Descriptor instead.
 func (*UpdateSessionResponse) Descriptor() ([]byte, []int) {
-	return file_toolyard_v1_tool_service_proto_rawDescGZIP(), []int{29}
+	return file_toolyard_v1_tool_service_proto_rawDescGZIP(), []int{30}
 }
 
 func (x *UpdateSessionResponse) GetSession() *Session {
@@ -2248,7 +2313,7 @@ type DeleteSessionRequest struct {
 
 func (x *DeleteSessionRequest) Reset() {
 	*x = DeleteSessionRequest{}
-	mi := &file_toolyard_v1_tool_service_proto_msgTypes[30]
+	mi := &file_toolyard_v1_tool_service_proto_msgTypes[31]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2260,7 +2325,7 @@ func (x *DeleteSessionRequest) String() string {
 func (*DeleteSessionRequest) ProtoMessage() {}
 
 func (x *DeleteSessionRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_toolyard_v1_tool_service_proto_msgTypes[30]
+	mi := &file_toolyard_v1_tool_service_proto_msgTypes[31]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2273,7 +2338,7 @@ func (x *DeleteSessionRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DeleteSessionRequest.ProtoReflect.Descriptor instead.
 func (*DeleteSessionRequest) Descriptor() ([]byte, []int) {
-	return file_toolyard_v1_tool_service_proto_rawDescGZIP(), []int{30}
+	return file_toolyard_v1_tool_service_proto_rawDescGZIP(), []int{31}
 }
 
 func (x *DeleteSessionRequest) GetSessionId() string {
@@ -2291,7 +2356,7 @@ type DeleteSessionResponse struct {
 
 func (x *DeleteSessionResponse) Reset() {
 	*x = DeleteSessionResponse{}
-	mi := &file_toolyard_v1_tool_service_proto_msgTypes[31]
+	mi := &file_toolyard_v1_tool_service_proto_msgTypes[32]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2303,7 +2368,7 @@ func (x *DeleteSessionResponse) String() string {
 func (*DeleteSessionResponse) ProtoMessage() {}
 
 func (x *DeleteSessionResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_toolyard_v1_tool_service_proto_msgTypes[31]
+	mi := &file_toolyard_v1_tool_service_proto_msgTypes[32]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2316,7 +2381,7 @@ func (x *DeleteSessionResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DeleteSessionResponse.ProtoReflect.Descriptor instead.
 func (*DeleteSessionResponse) Descriptor() ([]byte, []int) {
-	return file_toolyard_v1_tool_service_proto_rawDescGZIP(), []int{31}
+	return file_toolyard_v1_tool_service_proto_rawDescGZIP(), []int{32}
 }
 
 type GetStatusRequest struct {
@@ -2327,7 +2392,7 @@ type GetStatusRequest struct {
 
 func (x *GetStatusRequest) Reset() {
 	*x = GetStatusRequest{}
-	mi := &file_toolyard_v1_tool_service_proto_msgTypes[32]
+	mi := &file_toolyard_v1_tool_service_proto_msgTypes[33]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2339,7 +2404,7 @@ func (x *GetStatusRequest) String() string {
 func (*GetStatusRequest) ProtoMessage() {}
 
 func (x *GetStatusRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_toolyard_v1_tool_service_proto_msgTypes[32]
+	mi := &file_toolyard_v1_tool_service_proto_msgTypes[33]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2352,7 +2417,7 @@ func (x *GetStatusRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetStatusRequest.ProtoReflect.Descriptor instead.
 func (*GetStatusRequest) Descriptor() ([]byte, []int) {
-	return file_toolyard_v1_tool_service_proto_rawDescGZIP(), []int{32}
+	return file_toolyard_v1_tool_service_proto_rawDescGZIP(), []int{33}
 }
 
 type GetStatusResponse struct {
@@ -2370,7 +2435,7 @@ type GetStatusResponse struct {
 
 func (x *GetStatusResponse) Reset() {
 	*x = GetStatusResponse{}
-	mi := &file_toolyard_v1_tool_service_proto_msgTypes[33]
+	mi := &file_toolyard_v1_tool_service_proto_msgTypes[34]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2382,7 +2447,7 @@ func (x *GetStatusResponse) String() string {
 func (*GetStatusResponse) ProtoMessage() {}
 
 func (x *GetStatusResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_toolyard_v1_tool_service_proto_msgTypes[33]
+	mi := &file_toolyard_v1_tool_service_proto_msgTypes[34]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2395,7 +2460,7 @@ func (x *GetStatusResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetStatusResponse.ProtoReflect.Descriptor instead.
 func (*GetStatusResponse) Descriptor() ([]byte, []int) {
-	return file_toolyard_v1_tool_service_proto_rawDescGZIP(), []int{33}
+	return file_toolyard_v1_tool_service_proto_rawDescGZIP(), []int{34}
 }
 
 func (x *GetStatusResponse) GetVersion() string {
@@ -2449,7 +2514,7 @@ type SpendTokensRequest struct {
 
 func (x *SpendTokensRequest) Reset() {
 	*x = SpendTokensRequest{}
-	mi := &file_toolyard_v1_tool_service_proto_msgTypes[34]
+	mi := &file_toolyard_v1_tool_service_proto_msgTypes[35]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2461,7 +2526,7 @@ func (x *SpendTokensRequest) String() string {
 func (*SpendTokensRequest) ProtoMessage() {}
 
 func (x *SpendTokensRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_toolyard_v1_tool_service_proto_msgTypes[34]
+	mi := &file_toolyard_v1_tool_service_proto_msgTypes[35]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2474,7 +2539,7 @@ func (x *SpendTokensRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SpendTokensRequest.ProtoReflect.Descriptor instead.
 func (*SpendTokensRequest) Descriptor() ([]byte, []int) {
-	return file_toolyard_v1_tool_service_proto_rawDescGZIP(), []int{34}
+	return file_toolyard_v1_tool_service_proto_rawDescGZIP(), []int{35}
 }
 
 func (x *SpendTokensRequest) GetTokens() int64 {
@@ -2492,7 +2557,7 @@ type SpendTokensResponse struct {
 
 func (x *SpendTokensResponse) Reset() {
 	*x = SpendTokensResponse{}
-	mi := &file_toolyard_v1_tool_service_proto_msgTypes[35]
+	mi := &file_toolyard_v1_tool_service_proto_msgTypes[36]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2504,7 +2569,7 @@ func (x *SpendTokensResponse) String() string {
 func (*SpendTokensResponse) ProtoMessage() {}
 
 func (x *SpendTokensResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_toolyard_v1_tool_service_proto_msgTypes[35]
+	mi := &file_toolyard_v1_tool_service_proto_msgTypes[36]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2517,7 +2582,7 @@ func (x *SpendTokensResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SpendTokensResponse.ProtoReflect.Descriptor instead.
 func (*SpendTokensResponse) Descriptor() ([]byte, []int) {
-	return file_toolyard_v1_tool_service_proto_rawDescGZIP(), []int{35}
+	return file_toolyard_v1_tool_service_proto_rawDescGZIP(), []int{36}
 }
 
 var File_toolyard_v1_tool_service_proto protoreflect.FileDescriptor
@@ -2662,7 +2727,7 @@ const file_toolyard_v1_tool_service_proto_rawDesc = "" +
 	"\vnext_offset\x18\x02 \x01(\x03R\n" +
 	"nextOffset\x12\x1f\n" +
 	"\vtotal_bytes\x18\x03 \x01(\x03R\n" +
-	"totalBytes\"\xe8\x02\n" +
+	"totalBytes\"\xa2\x03\n" +
 	"\x14CreateSessionRequest\x12\x1c\n" +
 	"\tworkspace\x18\x01 \x01(\tR\tworkspace\x12D\n" +
 	"\x0fpermission_mode\x18\x02 \x01(\x0e2\x1b.toolyard.v1.PermissionModeR\x0epermissionMode\x12/\n" +
@@ -2671,7 +2736,12 @@ const file_toolyard_v1_tool_service_proto_rawDesc = "" +
 	"\x11parent_session_id\x18\x05 \x01(\tR\x0fparentSessionId\x12\x1f\n" +
 	"\vtool_search\x18\x06 \x01(\tR\n" +
 	"toolSearch\x122\n" +
-	"\x15context_window_tokens\x18\a \x01(\x05R\x13contextWindowTokens\"G\n" +
+	"\x15context_window_tokens\x18\a \x01(\x05R\x13contextWindowTokens\x128\n" +
+	"\boriginal\x18\b \x01(\v2\x1c.toolyard.v1.SessionOriginalR\boriginal\"S\n" +
+	"\x0fSessionOriginal\x12\x1d\n" +
+	"\n" +
+	"session_id\x18\x01 \x01(\tR\tsessionId\x12!\n" +
+	"\flater_skills\x18\x02 \x03(\tR\vlaterSkills\"G\n" +
 	"\x15CreateSessionResponse\x12.\n" +
 	"\asession\x18\x01 \x01(\v2\x14.toolyard.v1.SessionR\asession\"2\n" +
 	"\x11GetSessionRequest\x12\x1d\n" +
@@ -2750,7 +2820,7 @@ func file_toolyard_v1_tool_service_proto_rawDescGZIP() []byte {
 }
 
 var file_toolyard_v1_tool_service_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_toolyard_v1_tool_service_proto_msgTypes = make([]protoimpl.MessageInfo, 36)
+var file_toolyard_v1_tool_service_proto_msgTypes = make([]protoimpl.MessageInfo, 37)
 var file_toolyard_v1_tool_service_proto_goTypes = []any{
 	(Decision)(0),                   // 0: toolyard.v1.Decision
 	(*SearchToolsRequest)(nil),      // 1: toolyard.v1.SearchToolsRequest
@@ -2778,134 +2848,136 @@ var file_toolyard_v1_tool_service_proto_goTypes = []any{
 	(*ReadOutputRequest)(nil),       // 23: toolyard.v1.ReadOutputRequest
 	(*ReadOutputResponse)(nil),      // 24: toolyard.v1.ReadOutputResponse
 	(*CreateSessionRequest)(nil),    // 25: toolyard.v1.CreateSessionRequest
-	(*CreateSessionResponse)(nil),   // 26: toolyard.v1.CreateSessionResponse
-	(*GetSessionRequest)(nil),       // 27: toolyard.v1.GetSessionRequest
-	(*GetSessionResponse)(nil),      // 28: toolyard.v1.GetSessionResponse
-	(*UpdateSessionRequest)(nil),    // 29: toolyard.v1.UpdateSessionRequest
-	(*UpdateSessionResponse)(nil),   // 30: toolyard.v1.UpdateSessionResponse
-	(*DeleteSessionRequest)(nil),    // 31: toolyard.v1.DeleteSessionRequest
-	(*DeleteSessionResponse)(nil),   // 32: toolyard.v1.DeleteSessionResponse
-	(*GetStatusRequest)(nil),        // 33: toolyard.v1.GetStatusRequest
-	(*GetStatusResponse)(nil),       // 34: toolyard.v1.GetStatusResponse
-	(*SpendTokensRequest)(nil),      // 35: toolyard.v1.SpendTokensRequest
-	(*SpendTokensResponse)(nil),     // 36: toolyard.v1.SpendTokensResponse
-	(*ToolInfo)(nil),                // 37: toolyard.v1.ToolInfo
-	(*ToolDiscovery)(nil),           // 38: toolyard.v1.ToolDiscovery
-	(*SkillDiscovery)(nil),          // 39: toolyard.v1.SkillDiscovery
-	(*structpb.Struct)(nil),         // 40: google.protobuf.Struct
-	(*ToolResult)(nil),              // 41: toolyard.v1.ToolResult
-	(*ToolCall)(nil),                // 42: toolyard.v1.ToolCall
-	(RequestKind)(0),                // 43: toolyard.v1.RequestKind
-	(Lane)(0),                       // 44: toolyard.v1.Lane
-	(*Event)(nil),                   // 45: toolyard.v1.Event
-	(*ModelInput)(nil),              // 46: toolyard.v1.ModelInput
-	(*Heartbeat)(nil),               // 47: toolyard.v1.Heartbeat
-	(*Request)(nil),                 // 48: toolyard.v1.Request
-	(*RequestResolved)(nil),         // 49: toolyard.v1.RequestResolved
-	(*ApprovalAnswer)(nil),          // 50: toolyard.v1.ApprovalAnswer
-	(*QuestionAnswer)(nil),          // 51: toolyard.v1.QuestionAnswer
-	(*SubagentAnswer)(nil),          // 52: toolyard.v1.SubagentAnswer
-	(*ClientToolAnswer)(nil),        // 53: toolyard.v1.ClientToolAnswer
-	(*ElicitationAnswer)(nil),       // 54: toolyard.v1.ElicitationAnswer
-	(*ScheduleAnswer)(nil),          // 55: toolyard.v1.ScheduleAnswer
-	(PermissionMode)(0),             // 56: toolyard.v1.PermissionMode
-	(*ToolLimits)(nil),              // 57: toolyard.v1.ToolLimits
-	(*ClientTool)(nil),              // 58: toolyard.v1.ClientTool
-	(*Session)(nil),                 // 59: toolyard.v1.Session
-	(*McpServerStatus)(nil),         // 60: toolyard.v1.McpServerStatus
-	(*Check)(nil),                   // 61: toolyard.v1.Check
-	(*RewindFilesRequest)(nil),      // 62: toolyard.v1.RewindFilesRequest
-	(*ListCheckpointsRequest)(nil),  // 63: toolyard.v1.ListCheckpointsRequest
-	(*RewindFilesResponse)(nil),     // 64: toolyard.v1.RewindFilesResponse
-	(*ListCheckpointsResponse)(nil), // 65: toolyard.v1.ListCheckpointsResponse
+	(*SessionOriginal)(nil),         // 26: toolyard.v1.SessionOriginal
+	(*CreateSessionResponse)(nil),   // 27: toolyard.v1.CreateSessionResponse
+	(*GetSessionRequest)(nil),       // 28: toolyard.v1.GetSessionRequest
+	(*GetSessionResponse)(nil),      // 29: toolyard.v1.GetSessionResponse
+	(*UpdateSessionRequest)(nil),    // 30: toolyard.v1.UpdateSessionRequest
+	(*UpdateSessionResponse)(nil),   // 31: toolyard.v1.UpdateSessionResponse
+	(*DeleteSessionRequest)(nil),    // 32: toolyard.v1.DeleteSessionRequest
+	(*DeleteSessionResponse)(nil),   // 33: toolyard.v1.DeleteSessionResponse
+	(*GetStatusRequest)(nil),        // 34: toolyard.v1.GetStatusRequest
+	(*GetStatusResponse)(nil),       // 35: toolyard.v1.GetStatusResponse
+	(*SpendTokensRequest)(nil),      // 36: toolyard.v1.SpendTokensRequest
+	(*SpendTokensResponse)(nil),     // 37: toolyard.v1.SpendTokensResponse
+	(*ToolInfo)(nil),                // 38: toolyard.v1.ToolInfo
+	(*ToolDiscovery)(nil),           // 39: toolyard.v1.ToolDiscovery
+	(*SkillDiscovery)(nil),          // 40: toolyard.v1.SkillDiscovery
+	(*structpb.Struct)(nil),         // 41: google.protobuf.Struct
+	(*ToolResult)(nil),              // 42: toolyard.v1.ToolResult
+	(*ToolCall)(nil),                // 43: toolyard.v1.ToolCall
+	(RequestKind)(0),                // 44: toolyard.v1.RequestKind
+	(Lane)(0),                       // 45: toolyard.v1.Lane
+	(*Event)(nil),                   // 46: toolyard.v1.Event
+	(*ModelInput)(nil),              // 47: toolyard.v1.ModelInput
+	(*Heartbeat)(nil),               // 48: toolyard.v1.Heartbeat
+	(*Request)(nil),                 // 49: toolyard.v1.Request
+	(*RequestResolved)(nil),         // 50: toolyard.v1.RequestResolved
+	(*ApprovalAnswer)(nil),          // 51: toolyard.v1.ApprovalAnswer
+	(*QuestionAnswer)(nil),          // 52: toolyard.v1.QuestionAnswer
+	(*SubagentAnswer)(nil),          // 53: toolyard.v1.SubagentAnswer
+	(*ClientToolAnswer)(nil),        // 54: toolyard.v1.ClientToolAnswer
+	(*ElicitationAnswer)(nil),       // 55: toolyard.v1.ElicitationAnswer
+	(*ScheduleAnswer)(nil),          // 56: toolyard.v1.ScheduleAnswer
+	(PermissionMode)(0),             // 57: toolyard.v1.PermissionMode
+	(*ToolLimits)(nil),              // 58: toolyard.v1.ToolLimits
+	(*ClientTool)(nil),              // 59: toolyard.v1.ClientTool
+	(*Session)(nil),                 // 60: toolyard.v1.Session
+	(*McpServerStatus)(nil),         // 61: toolyard.v1.McpServerStatus
+	(*Check)(nil),                   // 62: toolyard.v1.Check
+	(*RewindFilesRequest)(nil),      // 63: toolyard.v1.RewindFilesRequest
+	(*ListCheckpointsRequest)(nil),  // 64: toolyard.v1.ListCheckpointsRequest
+	(*RewindFilesResponse)(nil),     // 65: toolyard.v1.RewindFilesResponse
+	(*ListCheckpointsResponse)(nil), // 66: toolyard.v1.ListCheckpointsResponse
 }
 var file_toolyard_v1_tool_service_proto_depIdxs = []int32{
-	37, // 0: toolyard.v1.SearchToolsResponse.tools:type_name -> toolyard.v1.ToolInfo
-	38, // 1: toolyard.v1.PrefetchResponse.discovery:type_name -> toolyard.v1.ToolDiscovery
-	39, // 2: toolyard.v1.PrefetchResponse.skill_discovery:type_name -> toolyard.v1.SkillDiscovery
-	40, // 3: toolyard.v1.ExecuteToolRequest.input:type_name -> google.protobuf.Struct
-	41, // 4: toolyard.v1.ExecuteToolResponse.result:type_name -> toolyard.v1.ToolResult
-	40, // 5: toolyard.v1.ExplainCallRequest.input:type_name -> google.protobuf.Struct
+	38, // 0: toolyard.v1.SearchToolsResponse.tools:type_name -> toolyard.v1.ToolInfo
+	39, // 1: toolyard.v1.PrefetchResponse.discovery:type_name -> toolyard.v1.ToolDiscovery
+	40, // 2: toolyard.v1.PrefetchResponse.skill_discovery:type_name -> toolyard.v1.SkillDiscovery
+	41, // 3: toolyard.v1.ExecuteToolRequest.input:type_name -> google.protobuf.Struct
+	42, // 4: toolyard.v1.ExecuteToolResponse.result:type_name -> toolyard.v1.ToolResult
+	41, // 5: toolyard.v1.ExplainCallRequest.input:type_name -> google.protobuf.Struct
 	0,  // 6: toolyard.v1.ExplainCallResponse.decision:type_name -> toolyard.v1.Decision
-	42, // 7: toolyard.v1.TurnRequest.calls:type_name -> toolyard.v1.ToolCall
-	43, // 8: toolyard.v1.TurnRequest.can_answer:type_name -> toolyard.v1.RequestKind
-	44, // 9: toolyard.v1.TurnRequest.lanes:type_name -> toolyard.v1.Lane
-	45, // 10: toolyard.v1.TurnResponse.event:type_name -> toolyard.v1.Event
-	46, // 11: toolyard.v1.TurnResponse.model_input:type_name -> toolyard.v1.ModelInput
-	47, // 12: toolyard.v1.TurnResponse.heartbeat:type_name -> toolyard.v1.Heartbeat
-	44, // 13: toolyard.v1.WatchRequest.lanes:type_name -> toolyard.v1.Lane
-	45, // 14: toolyard.v1.WatchResponse.event:type_name -> toolyard.v1.Event
-	46, // 15: toolyard.v1.WatchResponse.model_input:type_name -> toolyard.v1.ModelInput
-	47, // 16: toolyard.v1.WatchResponse.heartbeat:type_name -> toolyard.v1.Heartbeat
-	43, // 17: toolyard.v1.WorkRequest.can_answer:type_name -> toolyard.v1.RequestKind
-	48, // 18: toolyard.v1.WorkResponse.request:type_name -> toolyard.v1.Request
-	49, // 19: toolyard.v1.WorkResponse.request_resolved:type_name -> toolyard.v1.RequestResolved
-	47, // 20: toolyard.v1.WorkResponse.heartbeat:type_name -> toolyard.v1.Heartbeat
-	50, // 21: toolyard.v1.RespondRequest.approval:type_name -> toolyard.v1.ApprovalAnswer
-	51, // 22: toolyard.v1.RespondRequest.question:type_name -> toolyard.v1.QuestionAnswer
-	52, // 23: toolyard.v1.RespondRequest.subagent:type_name -> toolyard.v1.SubagentAnswer
-	53, // 24: toolyard.v1.RespondRequest.client_tool:type_name -> toolyard.v1.ClientToolAnswer
-	54, // 25: toolyard.v1.RespondRequest.elicitation:type_name -> toolyard.v1.ElicitationAnswer
-	55, // 26: toolyard.v1.RespondRequest.schedule:type_name -> toolyard.v1.ScheduleAnswer
-	37, // 27: toolyard.v1.ListToolsResponse.tools:type_name -> toolyard.v1.ToolInfo
-	56, // 28: toolyard.v1.CreateSessionRequest.permission_mode:type_name -> toolyard.v1.PermissionMode
-	57, // 29: toolyard.v1.CreateSessionRequest.limits:type_name -> toolyard.v1.ToolLimits
-	58, // 30: toolyard.v1.CreateSessionRequest.client_tools:type_name -> toolyard.v1.ClientTool
-	59, // 31: toolyard.v1.CreateSessionResponse.session:type_name -> toolyard.v1.Session
-	59, // 32: toolyard.v1.GetSessionResponse.session:type_name -> toolyard.v1.Session
-	56, // 33: toolyard.v1.UpdateSessionRequest.permission_mode:type_name -> toolyard.v1.PermissionMode
-	57, // 34: toolyard.v1.UpdateSessionRequest.limits:type_name -> toolyard.v1.ToolLimits
-	58, // 35: toolyard.v1.UpdateSessionRequest.client_tools:type_name -> toolyard.v1.ClientTool
-	59, // 36: toolyard.v1.UpdateSessionResponse.session:type_name -> toolyard.v1.Session
-	60, // 37: toolyard.v1.GetStatusResponse.mcp_servers:type_name -> toolyard.v1.McpServerStatus
-	61, // 38: toolyard.v1.GetStatusResponse.checks:type_name -> toolyard.v1.Check
-	56, // 39: toolyard.v1.GetStatusResponse.permission_mode:type_name -> toolyard.v1.PermissionMode
-	56, // 40: toolyard.v1.GetStatusResponse.allowed_permission_modes:type_name -> toolyard.v1.PermissionMode
-	1,  // 41: toolyard.v1.ToolService.SearchTools:input_type -> toolyard.v1.SearchToolsRequest
-	3,  // 42: toolyard.v1.ToolService.Prefetch:input_type -> toolyard.v1.PrefetchRequest
-	5,  // 43: toolyard.v1.ToolService.ExecuteTool:input_type -> toolyard.v1.ExecuteToolRequest
-	7,  // 44: toolyard.v1.ToolService.ExplainCall:input_type -> toolyard.v1.ExplainCallRequest
-	9,  // 45: toolyard.v1.ToolService.Turn:input_type -> toolyard.v1.TurnRequest
-	11, // 46: toolyard.v1.ToolService.Watch:input_type -> toolyard.v1.WatchRequest
-	13, // 47: toolyard.v1.ToolService.Work:input_type -> toolyard.v1.WorkRequest
-	15, // 48: toolyard.v1.ToolService.Respond:input_type -> toolyard.v1.RespondRequest
-	17, // 49: toolyard.v1.ToolService.GetRequest:input_type -> toolyard.v1.GetRequestRequest
-	19, // 50: toolyard.v1.ToolService.Cancel:input_type -> toolyard.v1.CancelRequest
-	21, // 51: toolyard.v1.ToolService.ListTools:input_type -> toolyard.v1.ListToolsRequest
-	23, // 52: toolyard.v1.ToolService.ReadOutput:input_type -> toolyard.v1.ReadOutputRequest
-	62, // 53: toolyard.v1.ToolService.RewindFiles:input_type -> toolyard.v1.RewindFilesRequest
-	63, // 54: toolyard.v1.ToolService.ListCheckpoints:input_type -> toolyard.v1.ListCheckpointsRequest
-	25, // 55: toolyard.v1.ToolService.CreateSession:input_type -> toolyard.v1.CreateSessionRequest
-	27, // 56: toolyard.v1.ToolService.GetSession:input_type -> toolyard.v1.GetSessionRequest
-	29, // 57: toolyard.v1.ToolService.UpdateSession:input_type -> toolyard.v1.UpdateSessionRequest
-	31, // 58: toolyard.v1.ToolService.DeleteSession:input_type -> toolyard.v1.DeleteSessionRequest
-	33, // 59: toolyard.v1.ToolService.GetStatus:input_type -> toolyard.v1.GetStatusRequest
-	35, // 60: toolyard.v1.ToolService.SpendTokens:input_type -> toolyard.v1.SpendTokensRequest
-	2,  // 61: toolyard.v1.ToolService.SearchTools:output_type -> toolyard.v1.SearchToolsResponse
-	4,  // 62: toolyard.v1.ToolService.Prefetch:output_type -> toolyard.v1.PrefetchResponse
-	6,  // 63: toolyard.v1.ToolService.ExecuteTool:output_type -> toolyard.v1.ExecuteToolResponse
-	8,  // 64: toolyard.v1.ToolService.ExplainCall:output_type -> toolyard.v1.ExplainCallResponse
-	10, // 65: toolyard.v1.ToolService.Turn:output_type -> toolyard.v1.TurnResponse
-	12, // 66: toolyard.v1.ToolService.Watch:output_type -> toolyard.v1.WatchResponse
-	14, // 67: toolyard.v1.ToolService.Work:output_type -> toolyard.v1.WorkResponse
-	16, // 68: toolyard.v1.ToolService.Respond:output_type -> toolyard.v1.RespondResponse
-	18, // 69: toolyard.v1.ToolService.GetRequest:output_type -> toolyard.v1.GetRequestResponse
-	20, // 70: toolyard.v1.ToolService.Cancel:output_type -> toolyard.v1.CancelResponse
-	22, // 71: toolyard.v1.ToolService.ListTools:output_type -> toolyard.v1.ListToolsResponse
-	24, // 72: toolyard.v1.ToolService.ReadOutput:output_type -> toolyard.v1.ReadOutputResponse
-	64, // 73: toolyard.v1.ToolService.RewindFiles:output_type -> toolyard.v1.RewindFilesResponse
-	65, // 74: toolyard.v1.ToolService.ListCheckpoints:output_type -> toolyard.v1.ListCheckpointsResponse
-	26, // 75: toolyard.v1.ToolService.CreateSession:output_type -> toolyard.v1.CreateSessionResponse
-	28, // 76: toolyard.v1.ToolService.GetSession:output_type -> toolyard.v1.GetSessionResponse
-	30, // 77: toolyard.v1.ToolService.UpdateSession:output_type -> toolyard.v1.UpdateSessionResponse
-	32, // 78: toolyard.v1.ToolService.DeleteSession:output_type -> toolyard.v1.DeleteSessionResponse
-	34, // 79: toolyard.v1.ToolService.GetStatus:output_type -> toolyard.v1.GetStatusResponse
-	36, // 80: toolyard.v1.ToolService.SpendTokens:output_type -> toolyard.v1.SpendTokensResponse
-	61, // [61:81] is the sub-list for method output_type
-	41, // [41:61] is the sub-list for method input_type
-	41, // [41:41] is the sub-list for extension type_name
-	41, // [41:41] is the sub-list for extension extendee
-	0,  // [0:41] is the sub-list for field type_name
+	43, // 7: toolyard.v1.TurnRequest.calls:type_name -> toolyard.v1.ToolCall
+	44, // 8: toolyard.v1.TurnRequest.can_answer:type_name -> toolyard.v1.RequestKind
+	45, // 9: toolyard.v1.TurnRequest.lanes:type_name -> toolyard.v1.Lane
+	46, // 10: toolyard.v1.TurnResponse.event:type_name -> toolyard.v1.Event
+	47, // 11: toolyard.v1.TurnResponse.model_input:type_name -> toolyard.v1.ModelInput
+	48, // 12: toolyard.v1.TurnResponse.heartbeat:type_name -> toolyard.v1.Heartbeat
+	45, // 13: toolyard.v1.WatchRequest.lanes:type_name -> toolyard.v1.Lane
+	46, // 14: toolyard.v1.WatchResponse.event:type_name -> toolyard.v1.Event
+	47, // 15: toolyard.v1.WatchResponse.model_input:type_name -> toolyard.v1.ModelInput
+	48, // 16: toolyard.v1.WatchResponse.heartbeat:type_name -> toolyard.v1.Heartbeat
+	44, // 17: toolyard.v1.WorkRequest.can_answer:type_name -> toolyard.v1.RequestKind
+	49, // 18: toolyard.v1.WorkResponse.request:type_name -> toolyard.v1.Request
+	50, // 19: toolyard.v1.WorkResponse.request_resolved:type_name -> toolyard.v1.RequestResolved
+	48, // 20: toolyard.v1.WorkResponse.heartbeat:type_name -> toolyard.v1.Heartbeat
+	51, // 21: toolyard.v1.RespondRequest.approval:type_name -> toolyard.v1.ApprovalAnswer
+	52, // 22: toolyard.v1.RespondRequest.question:type_name -> toolyard.v1.QuestionAnswer
+	53, // 23: toolyard.v1.RespondRequest.subagent:type_name -> toolyard.v1.SubagentAnswer
+	54, // 24: toolyard.v1.RespondRequest.client_tool:type_name -> toolyard.v1.ClientToolAnswer
+	55, // 25: toolyard.v1.RespondRequest.elicitation:type_name -> toolyard.v1.ElicitationAnswer
+	56, // 26: toolyard.v1.RespondRequest.schedule:type_name -> toolyard.v1.ScheduleAnswer
+	38, // 27: toolyard.v1.ListToolsResponse.tools:type_name -> toolyard.v1.ToolInfo
+	57, // 28: toolyard.v1.CreateSessionRequest.permission_mode:type_name -> toolyard.v1.PermissionMode
+	58, // 29: toolyard.v1.CreateSessionRequest.limits:type_name -> toolyard.v1.ToolLimits
+	59, // 30: toolyard.v1.CreateSessionRequest.client_tools:type_name -> toolyard.v1.ClientTool
+	26, // 31: toolyard.v1.CreateSessionRequest.original:type_name -> toolyard.v1.SessionOriginal
+	60, // 32: toolyard.v1.CreateSessionResponse.session:type_name -> toolyard.v1.Session
+	60, // 33: toolyard.v1.GetSessionResponse.session:type_name -> toolyard.v1.Session
+	57, // 34: toolyard.v1.UpdateSessionRequest.permission_mode:type_name -> toolyard.v1.PermissionMode
+	58, // 35: toolyard.v1.UpdateSessionRequest.limits:type_name -> toolyard.v1.ToolLimits
+	59, // 36: toolyard.v1.UpdateSessionRequest.client_tools:type_name -> toolyard.v1.ClientTool
+	60, // 37: toolyard.v1.UpdateSessionResponse.session:type_name -> toolyard.v1.Session
+	61, // 38: toolyard.v1.GetStatusResponse.mcp_servers:type_name -> toolyard.v1.McpServerStatus
+	62, // 39: toolyard.v1.GetStatusResponse.checks:type_name -> toolyard.v1.Check
+	57, // 40: toolyard.v1.GetStatusResponse.permission_mode:type_name -> toolyard.v1.PermissionMode
+	57, // 41: toolyard.v1.GetStatusResponse.allowed_permission_modes:type_name -> toolyard.v1.PermissionMode
+	1,  // 42: toolyard.v1.ToolService.SearchTools:input_type -> toolyard.v1.SearchToolsRequest
+	3,  // 43: toolyard.v1.ToolService.Prefetch:input_type -> toolyard.v1.PrefetchRequest
+	5,  // 44: toolyard.v1.ToolService.ExecuteTool:input_type -> toolyard.v1.ExecuteToolRequest
+	7,  // 45: toolyard.v1.ToolService.ExplainCall:input_type -> toolyard.v1.ExplainCallRequest
+	9,  // 46: toolyard.v1.ToolService.Turn:input_type -> toolyard.v1.TurnRequest
+	11, // 47: toolyard.v1.ToolService.Watch:input_type -> toolyard.v1.WatchRequest
+	13, // 48: toolyard.v1.ToolService.Work:input_type -> toolyard.v1.WorkRequest
+	15, // 49: toolyard.v1.ToolService.Respond:input_type -> toolyard.v1.RespondRequest
+	17, // 50: toolyard.v1.ToolService.GetRequest:input_type -> toolyard.v1.GetRequestRequest
+	19, // 51: toolyard.v1.ToolService.Cancel:input_type -> toolyard.v1.CancelRequest
+	21, // 52: toolyard.v1.ToolService.ListTools:input_type -> toolyard.v1.ListToolsRequest
+	23, // 53: toolyard.v1.ToolService.ReadOutput:input_type -> toolyard.v1.ReadOutputRequest
+	63, // 54: toolyard.v1.ToolService.RewindFiles:input_type -> toolyard.v1.RewindFilesRequest
+	64, // 55: toolyard.v1.ToolService.ListCheckpoints:input_type -> toolyard.v1.ListCheckpointsRequest
+	25, // 56: toolyard.v1.ToolService.CreateSession:input_type -> toolyard.v1.CreateSessionRequest
+	28, // 57: toolyard.v1.ToolService.GetSession:input_type -> toolyard.v1.GetSessionRequest
+	30, // 58: toolyard.v1.ToolService.UpdateSession:input_type -> toolyard.v1.UpdateSessionRequest
+	32, // 59: toolyard.v1.ToolService.DeleteSession:input_type -> toolyard.v1.DeleteSessionRequest
+	34, // 60: toolyard.v1.ToolService.GetStatus:input_type -> toolyard.v1.GetStatusRequest
+	36, // 61: toolyard.v1.ToolService.SpendTokens:input_type -> toolyard.v1.SpendTokensRequest
+	2,  // 62: toolyard.v1.ToolService.SearchTools:output_type -> toolyard.v1.SearchToolsResponse
+	4,  // 63: toolyard.v1.ToolService.Prefetch:output_type -> toolyard.v1.PrefetchResponse
+	6,  // 64: toolyard.v1.ToolService.ExecuteTool:output_type -> toolyard.v1.ExecuteToolResponse
+	8,  // 65: toolyard.v1.ToolService.ExplainCall:output_type -> toolyard.v1.ExplainCallResponse
+	10, // 66: toolyard.v1.ToolService.Turn:output_type -> toolyard.v1.TurnResponse
+	12, // 67: toolyard.v1.ToolService.Watch:output_type -> toolyard.v1.WatchResponse
+	14, // 68: toolyard.v1.ToolService.Work:output_type -> toolyard.v1.WorkResponse
+	16, // 69: toolyard.v1.ToolService.Respond:output_type -> toolyard.v1.RespondResponse
+	18, // 70: toolyard.v1.ToolService.GetRequest:output_type -> toolyard.v1.GetRequestResponse
+	20, // 71: toolyard.v1.ToolService.Cancel:output_type -> toolyard.v1.CancelResponse
+	22, // 72: toolyard.v1.ToolService.ListTools:output_type -> toolyard.v1.ListToolsResponse
+	24, // 73: toolyard.v1.ToolService.ReadOutput:output_type -> toolyard.v1.ReadOutputResponse
+	65, // 74: toolyard.v1.ToolService.RewindFiles:output_type -> toolyard.v1.RewindFilesResponse
+	66, // 75: toolyard.v1.ToolService.ListCheckpoints:output_type -> toolyard.v1.ListCheckpointsResponse
+	27, // 76: toolyard.v1.ToolService.CreateSession:output_type -> toolyard.v1.CreateSessionResponse
+	29, // 77: toolyard.v1.ToolService.GetSession:output_type -> toolyard.v1.GetSessionResponse
+	31, // 78: toolyard.v1.ToolService.UpdateSession:output_type -> toolyard.v1.UpdateSessionResponse
+	33, // 79: toolyard.v1.ToolService.DeleteSession:output_type -> toolyard.v1.DeleteSessionResponse
+	35, // 80: toolyard.v1.ToolService.GetStatus:output_type -> toolyard.v1.GetStatusResponse
+	37, // 81: toolyard.v1.ToolService.SpendTokens:output_type -> toolyard.v1.SpendTokensResponse
+	62, // [62:82] is the sub-list for method output_type
+	42, // [42:62] is the sub-list for method input_type
+	42, // [42:42] is the sub-list for extension type_name
+	42, // [42:42] is the sub-list for extension extendee
+	0,  // [0:42] is the sub-list for field type_name
 }
 
 func init() { file_toolyard_v1_tool_service_proto_init() }
@@ -2956,7 +3028,7 @@ func file_toolyard_v1_tool_service_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_toolyard_v1_tool_service_proto_rawDesc), len(file_toolyard_v1_tool_service_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   36,
+			NumMessages:   37,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

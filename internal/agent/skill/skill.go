@@ -50,8 +50,11 @@ func (s *Skill) HookSets() []string {
 	if s.hooks.Empty() {
 		return nil
 	}
-	return []string{hookSetPrefix + s.Name}
+	return []string{HookSet(s.Name)}
 }
+
+// HookSet is the name under which a session keeps the hooks of a skill.
+func HookSet(skill string) string { return hookSetPrefix + skill }
 
 // fromFiles makes the skills. Of two with one name, the first wins.
 func fromFiles(files []frontmatter.File, trusted bool, hooks *hook.Runner) (skills []*Skill) {

@@ -9,6 +9,7 @@ import (
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	pb "github.com/toolyard/toolyard/gen/toolyard/v1"
+	"github.com/toolyard/toolyard/internal/agent/skill"
 	"github.com/toolyard/toolyard/internal/api/wire"
 	"github.com/toolyard/toolyard/internal/catalog"
 	"github.com/toolyard/toolyard/internal/catalog/prefetch"
@@ -23,6 +24,14 @@ func (s *Server) CreateSession(ctx context.Context, req *pb.CreateSessionRequest
 	spec, err := sessionSpec(req)
 	if err != nil {
 		return nil, err
+	}
+	if original := req.GetOriginal(); original != nil {
+		if spec.Original, err = s.stored(ctx, original.GetSessionId()); err != nil {
+			return nil, err
+		}
+		spec.HookSets = slices.DeleteFunc(slices.Clone(spec.Original.HookSets()), func(set string) bool {
+			return slices.ContainsFunc(original.GetLaterSkills(), func(name string) bool { return skill.HookSet(name) == set })
+		})
 	}
 	s.awaitCatalog(ctx)
 	sess, err := s.Sessions.Create(ctx, caller(ctx), spec)

@@ -37,7 +37,7 @@ func (s *Service) Fork(ctx context.Context, owner string, req *pb.ForkRequest) (
 		return nil, err
 	}
 	branch.Title = numbered(c.Title, append(recent, c))
-	if branch.Session, err = s.copySession(ctx, owner, c.SessionId); err != nil {
+	if branch.Session, err = s.branchSession(ctx, owner, c, log.began); err != nil {
 		return nil, err
 	}
 	response := &pb.ForkResponse{Message: log.message.GetUserMessage()}
@@ -51,18 +51,6 @@ func (s *Service) Fork(ctx context.Context, owner string, req *pb.ForkRequest) (
 	}
 	response.Conversation, err = s.Get(ctx, owner, branch.ID)
 	return response, err
-}
-
-func (s *Service) copySession(ctx context.Context, owner, id string) (string, error) {
-	call, cancel := toolCall(ctx, owner, id)
-	defer cancel()
-	found, err := s.Tools.GetSession(call, &pb.GetSessionRequest{SessionId: id})
-	if err != nil {
-		return "", sessionError(err)
-	}
-	old := found.Session
-	created, err := s.createSession(ctx, owner, &pb.ChatRequest{Workspace: old.Workspace, PermissionMode: old.PermissionMode, Limits: old.Limits, ClientTools: old.ClientTools})
-	return created.GetSessionId(), err
 }
 
 // markOf finds how things stood before a message. One from format 1 has no mark, and is looked for in the history.
@@ -84,6 +72,8 @@ func (s *Service) markOf(ctx context.Context, c *pb.Conversation, message *pb.En
 // was queued, earlier runs went on, and later messages were queued behind it.
 type earlierLog struct {
 	message *pb.Entry
+	// began is the number of the entry at which it stops.
+	began int64
 	// tail holds the entries after the message that belong to earlier runs.
 	tail  []*pb.Entry
 	later map[string]bool
@@ -106,6 +96,7 @@ func (s *Service) logBefore(ctx context.Context, conversation, message string) (
 		for _, entry := range page {
 			own := entry.MessageId == message && entry.ParentCallId == ""
 			if own && (entry.GetRunStarted() != nil || entry.GetRunEnded() != nil) {
+				log.began = entry.Sequence
 				return log, nil
 			} else if own && log.message == nil {
 				log.message = entry

@@ -10,6 +10,8 @@ import (
 	"google.golang.org/grpc/codes"
 
 	pb "github.com/toolyard/toolyard/gen/toolyard/v1"
+	toolapp "github.com/toolyard/toolyard/internal/app"
+	"github.com/toolyard/toolyard/internal/app/apptest"
 	"github.com/toolyard/toolyard/internal/gateway/app"
 	"github.com/toolyard/toolyard/internal/gateway/app/gatewaytest"
 	"github.com/toolyard/toolyard/internal/gateway/llm/llmtest"
@@ -119,4 +121,67 @@ func TestConversationsCanBeToldApartFoundAndRenamed(t *testing.T) {
 			t.Errorf("%q found %q", query, got)
 		}
 	}
+}
+
+func TestABranchHasTheHooksOfTheSkillsLoadedBeforeIt(t *testing.T) {
+	t.Parallel()
+	skills := t.TempDir()
+	for name, guarded := range map[string]string{"early": "Write", "late": "Glob"} {
+		apptest.WriteFile(t, skills+"/"+name+"/SKILL.md", "---\ndisallowed-tools: Grep\nhooks:\n  PreToolUse:\n    - matcher: "+guarded+
+			"\n      hooks: [{type: command, command: 'exit 2'}]\n---\nTake care.")
+	}
+	r := newRig(t, llmtest.Anthropic, func(c *toolapp.Config) { c.Skills = []string{skills} })
+	load := func(conversation, skill string) *gatewaytest.Stream {
+		r.model.Add(llmtest.Use("Skill", `{"skill":"/`+skill+`","args":"now"}`), llmtest.Say("ok"))
+		return r.Say(conversation, "load "+skill).Expect(gatewaytest.Completed)
+	}
+	refusals := func(conversation string) (names string) {
+		r.model.Add(calls(llmtest.Call{Name: "Write", Input: `{"file_path":"` + conversation + `","content":""}`},
+			llmtest.Call{Name: "Glob", Input: `{"pattern":"*"}`}, llmtest.Call{Name: "Grep", Input: `{"pattern":"x"}`}), llmtest.Say("ok"))
+		for _, entry := range r.Say(conversation, "try").Expect(gatewaytest.Completed).Entries {
+			if result := entry.GetEvent().GetToolResult(); result.GetStatus() == apptest.Denied {
+				names += result.Name + " "
+			}
+		}
+		return names
+	}
+	first := load("", "early")
+	id := first.Conversation
+	second, third := load(id, "late"), load(id, "early")
+	// A skill's disallowed-tools end at the next message, in a branch as in the original.
+	equal(t, "the original", refusals(id), "Write Glob ")
+	both := r.fork(id, third.Message)
+	equal(t, "a branch after both", refusals(both), "Write Glob ")
+	equal(t, "a branch between them", refusals(r.fork(id, second.Message)), "Write ")
+	testkit.Must(r.DeleteConversation(t.Context(), &pb.DeleteConversationRequest{ConversationId: id}))
+	equal(t, "a branch of a branch", refusals(r.fork(both, second.Message)), "Write ")
+	equal(t, "a branch before both", refusals(r.fork(both, first.Message)), "")
+}
+
+func TestABranchIsNoWiderThanItsOriginalWasOrIs(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, llmtest.Anthropic)
+	const plan, usual, edits = pb.PermissionMode_PERMISSION_MODE_PLAN, pb.PermissionMode_PERMISSION_MODE_DEFAULT, pb.PermissionMode_PERMISSION_MODE_ACCEPT_EDITS
+	var id string
+	say := func(mode pb.PermissionMode, only ...string) string {
+		r.model.Add(llmtest.Say("ok"))
+		sent := r.Send(&pb.ChatRequest{ConversationId: id, Text: "go", PermissionMode: mode, Limits: &pb.ToolLimits{AllowedTools: only}})
+		sent.Finish()
+		id = sent.Conversation
+		return sent.Message
+	}
+	branchAt := func(message string) *pb.Session {
+		branch := testkit.Must(r.Fork(t.Context(), &pb.ForkRequest{ConversationId: id, MessageId: message})).Conversation
+		return testkit.Must(r.tools.GetSession(t.Context(), &pb.GetSessionRequest{SessionId: branch.SessionId})).Session
+	}
+	planned, edited, last := say(plan, "Read", "ExitPlanMode"), say(edits, "Read", "Glob", "ExitPlanMode"), say(usual)
+	equal(t, "the mode where it was narrower", branchAt(planned).PermissionMode, plan)
+	equal(t, "the mode where it was wider", branchAt(edited).PermissionMode, usual)
+	r.tools.Expect(r.tools.Exec(branchAt(last).SessionId, "Glob", `{"pattern":"*"}`), apptest.Denied)
+
+	planning := branchAt(say(plan)).SessionId
+	r.tools.Play(&pb.TurnRequest{
+		SessionId: planning, Calls: []*pb.ToolCall{apptest.Call("c", "ExitPlanMode", `{"plan":"p"}`)}, CanAnswer: []pb.RequestKind{pb.RequestKind_REQUEST_KIND_APPROVAL},
+	}, func(*pb.Request) *pb.RespondRequest { return apptest.Approval(&pb.ApprovalAnswer{Allow: true}) })
+	equal(t, "the mode after the plan", testkit.Must(r.tools.GetSession(t.Context(), &pb.GetSessionRequest{SessionId: planning})).Session.PermissionMode, usual)
 }
