@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/tidwall/gjson"
@@ -76,7 +77,8 @@ func exchange(stream grpc.ClientStream, request *dynamicpb.Message, method proto
 	}
 	for size := 0; ; {
 		reply := dynamicpb.NewMessage(method.Output())
-		if err := stream.RecvMsg(reply); errors.Is(err, io.EOF) {
+		values := budget{what: "the response", limit: maxResponseValues, types: resolver{codec.methods.types, codec}}
+		if err := values.receive(stream, reply); errors.Is(err, io.EOF) {
 			return replies, nil
 		} else if err != nil {
 			return replies, err
@@ -100,7 +102,8 @@ func resultOf(method protoreflect.MethodDescriptor, replies [][]byte, err error,
 		for _, detail := range s.Proto().GetDetails() {
 			text += "\n" + string(codec.encode(detail))
 		}
-		if s.Code() == codes.Unavailable || s.Code() == codes.DeadlineExceeded {
+		tooLarge := s.Code() == codes.ResourceExhausted && strings.Contains(s.Message(), "larger than")
+		if s.Code() == codes.Unavailable || s.Code() == codes.DeadlineExceeded || tooLarge {
 			text += "\nThe call may have taken effect; check before you repeat it."
 		}
 		if result = tool.Text(text).With(tool.Failed); len(replies) == 0 {

@@ -17,7 +17,6 @@ import (
 	"google.golang.org/grpc/health/grpc_health_v1"
 	"google.golang.org/grpc/metadata"
 	"google.golang.org/grpc/status"
-	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/descriptorpb"
 
 	"github.com/toolyard/toolyard/internal/config"
@@ -102,7 +101,9 @@ func readDescriptors(path string) ([]*descriptorpb.FileDescriptorProto, error) {
 		return nil, err
 	}
 	var set descriptorpb.FileDescriptorSet
-	if proto.Unmarshal(data, &set) != nil || len(set.File) == 0 {
+	if err := descriptorBudget().decode(data, &set); status.Code(err) == codes.ResourceExhausted {
+		return nil, fmt.Errorf("%s: %s", path, status.Convert(err).Message())
+	} else if err != nil || len(set.File) == 0 {
 		return nil, fmt.Errorf("%s is no descriptor set; `buf build -o FILE.binpb` or `protoc --include_imports --include_source_info -o FILE` makes one", path)
 	}
 	return set.File, nil

@@ -13,7 +13,6 @@ import (
 	"google.golang.org/grpc/codes"
 	reflection "google.golang.org/grpc/reflection/grpc_reflection_v1"
 	"google.golang.org/grpc/status"
-	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/descriptorpb"
 
 	"github.com/toolyard/toolyard/internal/source"
@@ -24,6 +23,7 @@ type mirror struct {
 	stream grpc.ClientStream
 	files  map[string]*descriptorpb.FileDescriptorProto
 	bytes  int
+	values *budget
 }
 
 // reflect returns the names of the server's services, and the files that define them.
@@ -60,7 +60,7 @@ func (c *Conn) withMirror(ctx context.Context, talk func(*mirror) error) error {
 		if err != nil {
 			return c.unreachable(err)
 		}
-		if err = talk(&mirror{stream: stream, files: map[string]*descriptorpb.FileDescriptorProto{}}); status.Code(err) != codes.Unimplemented {
+		if err = talk(&mirror{stream: stream, files: map[string]*descriptorpb.FileDescriptorProto{}, values: descriptorBudget()}); status.Code(err) != codes.Unimplemented {
 			return cmp.Or(c.noteRefusal(ctx, err, token), err)
 		}
 	}
@@ -84,11 +84,12 @@ func (m *mirror) define(symbols ...string) ([]*descriptorpb.FileDescriptorProto,
 		}
 		for _, data := range reply.GetFileDescriptorResponse().GetFileDescriptorProto() {
 			file := new(descriptorpb.FileDescriptorProto)
-			if err := proto.Unmarshal(data, file); err != nil {
-				return nil, fmt.Errorf("reflection gave a damaged descriptor: %w", err)
+			values := *m.values // a file that is sent again does not count again
+			if err := values.decode(data, file); err != nil {
+				return nil, fmt.Errorf("reflection: %s", status.Convert(err).Message())
 			}
 			if m.files[file.GetName()] == nil {
-				m.files[file.GetName()], m.bytes = file, m.bytes+len(data)
+				m.files[file.GetName()], m.bytes, m.values = file, m.bytes+len(data), &values
 			}
 			for _, name := range file.Dependency {
 				if !asked[name] {
@@ -110,5 +111,5 @@ func (m *mirror) ask(request *reflection.ServerReflectionRequest) (*reflection.S
 		return nil, err
 	}
 	reply := new(reflection.ServerReflectionResponse)
-	return reply, m.stream.RecvMsg(reply)
+	return reply, descriptorBudget().receive(m.stream, reply)
 }
