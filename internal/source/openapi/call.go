@@ -80,8 +80,9 @@ func readResponse(ctx context.Context, resp *http.Response) (data []byte, cut bo
 		return data, false, err
 	}
 	end := time.AfterFunc(source.StreamTime(ctx), func() { _ = resp.Body.Close() })
-	if data, err = readAll(resp.Body); !end.Stop() && err != nil && ctx.Err() == nil {
-		return data, true, nil
+	data, err = readAll(resp.Body)
+	if timedOut := !end.Stop() && err != nil && ctx.Err() == nil; timedOut || errors.Is(err, errTooLarge) {
+		return bytes.ToValidUTF8(data, nil), true, nil // the cut may fall within a character
 	}
 	return data, false, err
 }

@@ -126,10 +126,13 @@ func (c *Conn) read(ctx context.Context) ([]byte, error) {
 	return readAll(resp.Body)
 }
 
+var errTooLarge = fmt.Errorf("the response is larger than the limit of %d MiB", source.MaxMessageBytes>>20)
+
+// readAll returns what it has read, even with an error.
 func readAll(body io.Reader) ([]byte, error) {
 	data, err := io.ReadAll(io.LimitReader(body, source.MaxMessageBytes+1))
 	if len(data) > source.MaxMessageBytes {
-		return nil, fmt.Errorf("the response is larger than the limit of %d MiB", source.MaxMessageBytes>>20)
+		return data[:source.MaxMessageBytes], errTooLarge
 	}
 	return data, err
 }

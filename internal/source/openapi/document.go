@@ -21,8 +21,14 @@ import (
 	"github.com/toolyard/toolyard/internal/config"
 )
 
-// maxReferenceChain is how many references may lead to one another before a value.
-const maxReferenceChain = 32
+const (
+	// maxReferenceChain is how many references may lead to one another before a value.
+	maxReferenceChain = 32
+	// yamlMarks can each begin a value, for which the parser takes hundreds of bytes.
+	// At 64 MiB, a description like GitHub's would have 2.5 million.
+	yamlMarks    = ",:-?[{"
+	maxYAMLMarks = 4_000_000
+)
 
 // document is a description while it is being read.
 type document struct {
@@ -37,6 +43,13 @@ type document struct {
 func parseDocument(text []byte) (*document, error) {
 	text = bytes.TrimPrefix(text, []byte("\ufeff"))
 	if !json.Valid(text) {
+		marks := 0
+		for _, mark := range []byte(yamlMarks) {
+			marks += bytes.Count(text, []byte{mark})
+		}
+		if marks > maxYAMLMarks {
+			return nil, fmt.Errorf("it is not JSON, and YAML may have at most %d of the marks %s", maxYAMLMarks, yamlMarks)
+		}
 		var node yaml.Node
 		err := yaml.Unmarshal(text, &node)
 		if err == nil {
