@@ -2,7 +2,7 @@ package sandbox
 
 import (
 	"context"
-	"errors"
+	"fmt"
 	"slices"
 	"sync"
 
@@ -94,7 +94,7 @@ func (o *observer) permit(need tool.Need) error {
 	}
 	answer, asked := a.answers[need]
 	if !asked && len(a.answers) >= maxQuestions {
-		return errors.New("the command has asked for too many things")
+		return fmt.Errorf("the command has reached its limit of %d questions", maxQuestions)
 	} else if !asked {
 		answer = a.permit(a.ctx, need)
 		a.answers[need] = answer

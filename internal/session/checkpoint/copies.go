@@ -74,7 +74,7 @@ func (c *copies) makeRoom(owner string, size int64) {
 	for i, entry := range entries {
 		var bytes int64
 		_, _ = fmt.Sscan(entry.Name()[strings.LastIndexByte(entry.Name(), '_')+1:], &bytes)
-		if size += bytes; size > maxCallerBytes || i >= maxCallerSteps {
+		if size += bytes; size > maxCallerBytes || i+1 >= maxCallerSteps {
 			_ = os.RemoveAll(filepath.Join(c.stepsFolder(owner), entry.Name()))
 		}
 	}

@@ -113,3 +113,24 @@ func TestEachInnerCallHasItsOwnApprovalCardAndAuditLine(t *testing.T) {
 		t.Errorf("the audit log: %s", log)
 	}
 }
+
+func TestACallerGetsHalfOfTheScripts(t *testing.T) {
+	t.Parallel()
+	var waiting, running sync.WaitGroup
+	release := make(chan struct{})
+	s := apptest.Start(t, apptest.Team(t, "ann", "bo"),
+		apptest.Tools(readOnly("wait", func(json.RawMessage) tool.Result { waiting.Done(); <-release; return tool.Text("done") })))
+	ann, bo := s.Caller("ann"), s.Caller("bo")
+	waiting.Add(worker.MaxScripts / 2)
+	for range worker.MaxScripts / 2 {
+		running.Go(func() {
+			s.Expect(ann.Exec("", "RunScript", code("return (await tools.wait()).text")), apptest.OK, "done")
+		})
+	}
+	waiting.Wait()
+	s.Expect(ann.Exec("", "RunScript", code("return 1")), apptest.Failed, "your share of the 32")
+	s.Expect(bo.Exec("", "RunScript", code("return 1")), apptest.OK)
+	close(release)
+	running.Wait()
+	s.Expect(ann.Exec("", "RunScript", code("return 1")), apptest.OK)
+}
