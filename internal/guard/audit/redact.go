@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/json"
 	"fmt"
+	"iter"
 	"regexp"
 	"strings"
 )
@@ -67,6 +68,19 @@ func Redact(text string) string {
 }
 
 func shorten(text string) string { return text[:min(len(text), MaxStringBytes)] }
+
+// Secrets yields each secret that [Redact] would remove from text, with the words that lead up to it.
+func Secrets(text string) iter.Seq2[string, string] {
+	return func(yield func(lead, secret string) bool) {
+		for _, shape := range secretShapes {
+			for _, match := range shape.pattern.FindAllStringSubmatch(text, -1) {
+				if !yield(match[1], strings.Trim(strings.TrimSuffix(match[0][len(match[1]):], "@"), `"'`)) {
+					return
+				}
+			}
+		}
+	}
+}
 
 // RedactJSON is [Redact] for every string in a JSON value, and also removes the
 // values of keys that are named like secrets. What is not JSON, or is still too

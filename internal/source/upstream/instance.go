@@ -3,6 +3,8 @@ package upstream
 import (
 	"context"
 	"log/slog"
+	"regexp"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"time"
@@ -38,8 +40,10 @@ type instance struct {
 	values []string
 	// groups are those that the owner had when a program's instance was made.
 	groups []string
-	// credentials may appear in no result at all. secrets knows more values, which are kept out of errors and logs.
+	// credentials may appear in no result at all, nor passwords after their names.
+	// secrets knows more values, which are kept out of errors and logs.
 	credentials []string
+	passwords   []*regexp.Regexp
 	secrets     *strings.Replacer
 	signer      atomic.Pointer[oauth.Signer]
 	stderr      tail
@@ -75,8 +79,10 @@ type instance struct {
 }
 
 func newInstance(u *upstream, owner string, entry config.Source, values []string) *instance {
+	program := secretsOfProgram(entry.Endpoint)
 	in := &instance{
-		up: u, owner: owner, entry: entry, values: values, credentials: spellings(append(entry.Credentials(), values...)...),
+		up: u, owner: owner, entry: entry, values: values,
+		credentials: spellings(slices.Concat(entry.Credentials(), values, program.distinct)...), passwords: program.ordinary,
 		secrets: entry.Redactor(), state: idleState, attempted: make(chan struct{}),
 		wanted: make(chan struct{}, 1), stale: make(chan struct{}, 1), suspect: make(chan struct{}, 1), outdated: make(chan struct{}, 1),
 	}

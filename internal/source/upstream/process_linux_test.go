@@ -101,7 +101,7 @@ func TestAKeyInTheEntrysEnvStaysOutOfTheProcessList(t *testing.T) {
 	command := append([]string{"-c", `export SAW="<$0>"; exec "$@"`, "X-Key:${KEY}"}, mcptest.Spec{}.Command()...)
 	// env stands for a launcher that is no shell.
 	s := start(t, mcptest.Servers{"s": {"command": "env", "args": append([]string{"sh"}, command...), "env": map[string]string{"KEY": "a-value-to-hide"}}})
-	s.Expect(s.Exec("", "mcp__s__env", "{}"), apptest.OK, "KEY=a-value-to-hide", "<X-Key:${KEY}>")
+	s.Expect(s.Exec("", "mcp__s__env", "{}"), apptest.OK, "KEY=[redacted]", "<X-Key:${KEY}>")
 }
 
 func TestANewDenialRestartsAProgramThatIsNeverIdle(t *testing.T) {

@@ -27,7 +27,8 @@ func spellings(values ...string) (all []string) {
 		}
 		inQuery := url.QueryEscape(value)
 		inJSON := strings.NewReplacer(`\`, `\\`, `"`, `\"`, "\n", `\n`).Replace(value)
-		all = append(all, value, inQuery, strings.ReplaceAll(inQuery, "+", "%20"),
+		forHTML, _ := json.Marshal(value) // a string always has a JSON form
+		all = append(all, value, inQuery, strings.ReplaceAll(inQuery, "+", "%20"), string(forHTML[1:len(forHTML)-1]),
 			inJSON, strings.ReplaceAll(inJSON, "/", `\/`), base64.StdEncoding.EncodeToString([]byte(value)))
 	}
 	slices.SortFunc(all, func(a, b string) int { return cmp.Or(len(b)-len(a), cmp.Compare(a, b)) })
@@ -41,6 +42,9 @@ func (in *instance) withoutCredentials(text string) string {
 	for _, value := range in.credentials {
 		text = strings.ReplaceAll(text, value, "[redacted]")
 	}
+	for _, password := range in.passwords {
+		text = password.ReplaceAllString(text, "${1}[redacted]")
+	}
 	return text
 }
 
@@ -49,7 +53,7 @@ func (in *instance) withoutSecrets(result tool.Result) tool.Result {
 	clean := in.withoutCredentials
 	if result.Status != tool.OK {
 		clean = func(text string) string { return in.secrets.Replace(in.withoutCredentials(text)) }
-	} else if len(in.credentials) == 0 && in.signer.Load() == nil {
+	} else if len(in.credentials)+len(in.passwords) == 0 && in.signer.Load() == nil {
 		return result
 	}
 	for i, part := range result.Content {
