@@ -62,6 +62,8 @@ type change struct {
 	Path   []byte  `json:"path"`
 	Before version `json:"before,omitzero"`
 	After  version `json:"after,omitzero"`
+	// MovedIn says that After is a file that the call did not make, and that no rewind could put back where it was.
+	MovedIn bool `json:"moved_in,omitempty"`
 }
 
 func (s *step) note(format string, args ...any) {
@@ -86,22 +88,6 @@ func (s *step) keepOnly(written []string, workspace string) {
 			}
 		}
 		return !own[string(c.Path)]
-	})
-}
-
-// leaveMovedIn drops the new names of files that are older than the call, and came from a place without
-// copies, such as an ignored folder. A rewind could remove them, but not put them back there.
-func (s *step) leaveMovedIn(workspace string, began time.Time) {
-	copied := map[string]bool{"": true}
-	for _, c := range s.Changes {
-		copied[c.Before.Hash] = true
-	}
-	s.Changes = slices.DeleteFunc(s.Changes, func(c change) bool {
-		if copied[c.After.Hash] || c.Before != (version{}) || !untouchedSince(filepath.Join(workspace, string(c.Path)), began.Add(-settled)) {
-			return false
-		}
-		s.note("%s, which was moved there from a place that is not covered", c.Path)
-		return true
 	})
 }
 
@@ -170,7 +156,9 @@ func (k *Keeper) Begin(ctx context.Context, c Call) (end func(written []string))
 		} else {
 			s.compare("", before, after)
 			s.keepOnly(written, t.workspace)
-			s.leaveMovedIn(t.workspace, began)
+			if anyFile {
+				s.markMovedIn(t.workspace, before, began)
+			}
 		}
 		if err := k.record(context.WithoutCancel(ctx), root, t, s, c.ID); err != nil && !errors.Is(err, session.ErrNotFound) {
 			k.log.WarnContext(ctx, "a checkpoint could not be stored", "session", root.ID, "error", err)

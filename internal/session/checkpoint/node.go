@@ -5,6 +5,7 @@ import (
 	"maps"
 	"path"
 	"slices"
+	"strings"
 
 	"github.com/toolyard/toolyard/internal/config/ignore"
 )
@@ -40,6 +41,8 @@ type node struct {
 	version
 	// stamp is zero for a file so new that another write could leave its status the same.
 	stamp stamp
+	// inode tells a file from one that takes its name.
+	inode uint64
 	// A folder has children. rules are those for them, and outer the ones that they were built on.
 	children     map[string]*node
 	rules, outer *ignore.Stack
@@ -57,6 +60,16 @@ func (n *node) child(name string) *node {
 		return nil
 	}
 	return n.children[name]
+}
+
+func (n *node) inodeAt(name string) uint64 {
+	for part := range strings.SplitSeq(name, "/") {
+		n = n.child(part)
+	}
+	if n == nil {
+		return 0
+	}
+	return n.inode
 }
 
 func (n *node) each(visit func(*node)) {
@@ -84,7 +97,7 @@ func (s *step) compare(name string, before, after *node) {
 		}
 	}
 	if was != is && name != "" {
-		s.Changes = append(s.Changes, change{[]byte(name), was, is})
+		s.Changes = append(s.Changes, change{Path: []byte(name), Before: was, After: is})
 	}
 	var names []string
 	for _, n := range []*node{before, after} {

@@ -40,17 +40,27 @@ type restorer struct {
 // plan walks each path back through the steps, for as long as each one left it as the next one found it.
 func (r *restorer) plan(since []step) {
 	byPath, first := map[string]*move{}, map[string]version{}
+	back := func(name string, c change, copies string) {
+		m := byPath[name]
+		if first[name] = c.Before; m == nil {
+			now := r.versionNow(name)
+			m = &move{change: change{Path: []byte(name), Before: now, After: now}}
+			byPath[name] = m
+		}
+		m.stopped = m.stopped || m.Before != c.After
+		if !m.stopped && c.MovedIn {
+			m.stopped, m.MovedIn = true, true
+		} else if !m.stopped {
+			m.Before, m.copies = c.Before, copies
+		}
+	}
+	aside := asides{}
 	for _, s := range slices.Backward(since) {
 		for _, c := range s.Changes {
-			name := string(c.Path)
-			m := byPath[name]
-			if first[name] = c.Before; m == nil {
-				now := r.versionNow(name)
-				m = &move{change: change{c.Path, now, now}}
-				byPath[name] = m
-			}
-			if m.stopped = m.stopped || m.Before != c.After; !m.stopped {
-				m.Before, m.copies = c.Before, s.Copies
+			name := aside.pathFor(string(c.Path))
+			if back(name, c, s.Copies); c.MovedIn {
+				aside[string(c.Path)] = name + replacedSuffix
+				back(name+replacedSuffix, change{Before: c.Before}, s.Copies)
 			}
 		}
 	}
@@ -66,6 +76,8 @@ func (r *restorer) plan(since []step) {
 		switch old := spellings[strings.ToLower(name)]; {
 		case m.After == first[name]:
 			continue // it is already as it was
+		case m.Before == m.After && m.MovedIn:
+			m.kept = "it was moved there from a place that is not covered, and may be the only copy"
 		case m.Before == m.After:
 			m.Before, m.kept = first[name], changedSince
 		case m.Before == version{} && old != "" && old != name && r.sameFile(old, name):
@@ -140,7 +152,7 @@ func (r *restorer) undoStep() *step {
 	undo := &step{Turn: session.NewID("rewind_")}
 	for _, m := range r.moves {
 		if m.kept == "" {
-			undo.Changes = append(undo.Changes, change{m.Path, m.After, m.Before})
+			undo.Changes = append(undo.Changes, change{Path: m.Path, Before: m.After, After: m.Before})
 		}
 	}
 	return undo

@@ -203,7 +203,7 @@ func (s *scan) file(name string, info fs.FileInfo, known *node) *node {
 		s.bytes.Add(min(known.Size, maxFileBytes))
 		return known
 	}
-	n := &node{}
+	n := &node{inode: inodeOf(info)}
 	if status.isSettled(s.began) {
 		n.stamp = status
 	}

@@ -12,13 +12,15 @@ import (
 // changeTime, unlike the modification time, cannot be set back.
 func changeTime(info fs.FileInfo) int64 { return info.Sys().(*syscall.Stat_t).Ctim.Nano() }
 
-// untouchedSince reports whether a file was made and last written before that time, and has no other name.
+func inodeOf(info fs.FileInfo) uint64 { return info.Sys().(*syscall.Stat_t).Ino }
+
+// madeBefore reports whether a file was made before that time, and has no other name.
 // The time of its making tells it from one that was unpacked with an old date.
-func untouchedSince(path string, since time.Time) bool {
+func madeBefore(path string, when time.Time) (inode uint64, ok bool) {
 	var stat unix.Statx_t
-	err := unix.Statx(unix.AT_FDCWD, path, unix.AT_SYMLINK_NOFOLLOW, unix.STATX_BTIME|unix.STATX_MTIME|unix.STATX_NLINK, &stat)
-	before := func(t unix.StatxTimestamp) bool { return t.Sec > 0 && time.Unix(t.Sec, int64(t.Nsec)).Before(since) }
-	return err == nil && stat.Mask&unix.STATX_BTIME != 0 && stat.Nlink == 1 && before(stat.Btime) && before(stat.Mtime)
+	err := unix.Statx(unix.AT_FDCWD, path, unix.AT_SYMLINK_NOFOLLOW, unix.STATX_BTIME|unix.STATX_INO|unix.STATX_NLINK, &stat)
+	known := err == nil && stat.Mask&unix.STATX_BTIME != 0 && stat.Btime.Sec > 0
+	return stat.Ino, known && stat.Nlink == 1 && time.Unix(stat.Btime.Sec, int64(stat.Btime.Nsec)).Before(when)
 }
 
 // giveToOwner hands a restored path to its folder's owner, as a server that runs as root must.

@@ -10,6 +10,8 @@ import (
 
 func changeTime(info fs.FileInfo) int64 { return info.ModTime().UnixNano() }
 
-func untouchedSince(string, time.Time) bool { return false }
+func inodeOf(fs.FileInfo) uint64 { return 0 }
+
+func madeBefore(string, time.Time) (inode uint64, ok bool) { return 0, false }
 
 func giveToOwner(*os.Root, string) {}
