@@ -32,8 +32,9 @@ func (d *Door) call(ctx context.Context, req *mcp.CallToolRequest) (mcp.Result, 
 	if state := req.Params.RequestState; state != "" && state != askingRoots {
 		return d.resume(ctx, req, d.requester(ctx, req))
 	}
-	call := runlog.Call{Name: req.Params.Name, Input: req.Params.Arguments}
-	from, questions, err := d.identify(ctx, req, attempt{req.Params.RequestState, req.Params.InputResponses, call})
+	handle, input := cutHandle(req.Params.Arguments)
+	call := runlog.Call{Name: req.Params.Name, Input: input}
+	from, questions, err := d.identify(ctx, req, attempt{req.Params.RequestState, req.Params.InputResponses, call, handle})
 	if err != nil {
 		return nil, err
 	} else if questions != nil {
@@ -51,7 +52,11 @@ func (d *Door) call(ctx context.Context, req *mcp.CallToolRequest) (mcp.Result, 
 		if err != nil {
 			return nil, d.protocolError(ctx, err)
 		}
-		return result(response, req.ProtocolVersion()), nil
+		out := result(response, req.ProtocolVersion())
+		if from.handleNote != "" {
+			out.Content = append(out.Content, &mcp.TextContent{Text: from.handleNote})
+		}
+		return out, nil
 	}
 	if v.elicitation != nil && req.ProtocolVersion() >= firstStateless {
 		return d.runPausable(ctx, req, from, v, run)

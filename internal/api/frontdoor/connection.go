@@ -52,6 +52,8 @@ type requester struct {
 	sessionID string
 	// connection is nil for a request that has no session, or names one itself.
 	connection *connection
+	// handleNote tells the model of a session that it can return to only by its handle.
+	handleNote string
 }
 
 func (r requester) key() tool.Key { return tool.Key{Owner: r.caller.Name, ID: r.sessionID} }

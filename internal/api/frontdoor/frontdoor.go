@@ -126,6 +126,9 @@ func (d *Door) list(ctx context.Context, req *mcp.ListToolsRequest) (mcp.Result,
 	if !d.opts.Mark.IsIn(req.ClientCapabilities()) {
 		tools = d.tools(s)
 	}
+	if o, ok := ctx.Value(originKey{}).(origin); ok && o.project == "" {
+		acceptHandle(tools)
+	}
 	return &mcp.ListToolsResult{Tools: tools, Cacheable: private()}, nil
 }
 

@@ -5,8 +5,10 @@ import (
 	"encoding/json"
 	"io"
 	"net/http"
+	"net/http/cookiejar"
 	"os"
 	"path/filepath"
+	"runtime"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -40,7 +42,11 @@ func (h headers) RoundTrip(r *http.Request) (*http.Response, error) {
 }
 
 func overHTTP(s *apptest.Server, h headers) mcp.Transport {
-	return &mcp.StreamableClientTransport{Endpoint: "http://" + s.HTTPAddr + "/mcp", HTTPClient: &http.Client{Transport: h}}
+	client := &http.Client{Transport: h}
+	if runtime.GOOS != "linux" { // only there does a client's folder tell it apart
+		client.Jar = testkit.Must(cookiejar.New(nil))
+	}
+	return &mcp.StreamableClientTransport{Endpoint: "http://" + s.HTTPAddr + "/mcp", HTTPClient: client}
 }
 
 func overStdio(t *testing.T, s *apptest.Server) mcp.Transport {

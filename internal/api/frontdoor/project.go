@@ -1,6 +1,7 @@
 package frontdoor
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"crypto/sha256"
@@ -8,6 +9,7 @@ import (
 	"net"
 	"net/http"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
@@ -28,13 +30,18 @@ const (
 )
 
 // origin is what an HTTP request without a connection shows of where it comes from.
-type origin struct{ project, cookie, address string }
+type origin struct {
+	project, cookie, address string
+	// proxied says that the address is not the client's own.
+	proxied bool
+}
 
 type originKey struct{}
 
 // withOrigin notes a request's origin. A client that is only beginning is offered a cookie.
 func withOrigin(w http.ResponseWriter, r *http.Request) *http.Request {
 	o := origin{project: r.URL.Query().Get("project"), address: r.RemoteAddr}
+	o.proxied = r.Header.Get("X-Forwarded-For") != "" || r.Header.Get("Forwarded") != "" || r.Header.Get("Via") != ""
 	if cookie, err := r.Cookie(clientCookie); err == nil {
 		o.cookie = cookie.Value
 	} else if r.Header.Get("Mcp-Method") == "server/discover" {
@@ -57,6 +64,8 @@ type attempt struct {
 	answers mcp.InputResponseMap
 	// call is what the request would run, as far as that is known.
 	call runlog.Call
+	// handle is the one that the model passed, if any.
+	handle string
 }
 
 // identify is [Door.requester] for a request that runs a tool. If the client
@@ -67,6 +76,11 @@ func (d *Door) identify(ctx context.Context, req request, a attempt) (requester,
 	if !ok || from.sessionID != "" {
 		return from, nil, nil
 	}
+	if given, err := d.gave(ctx, from, a.handle); err != nil {
+		return from, nil, d.protocolError(ctx, err)
+	} else if given {
+		return d.visit(from.holding(a.handle)), nil, nil
+	}
 	marks := []string{o.project, o.cookie}
 	if info := req.ClientInfo(); info != nil {
 		marks = append(marks, info.Name)
@@ -75,24 +89,40 @@ func (d *Door) identify(ctx context.Context, req request, a attempt) (requester,
 		return d.visit(from.derived(marks)), nil, nil
 	}
 	host, _, _ := net.SplitHostPort(o.address) // an address without a port has no host to tell
-	marks = append(marks, host, d.neighbours.folderOf(o.address))
+	folder := d.folderOf(o)
+	marks = append(marks, host, folder)
 	client := from.derived(marks)
-	offered := req.ClientCapabilities()
-	if offered == nil || offered.RootsV2 == nil { //nolint:staticcheck // clients in use today offer roots
+	offered := cmp.Or(req.ClientCapabilities(), &mcp.ClientCapabilities{})
+	hasRoots := offered.RootsV2 != nil //nolint:staticcheck // clients in use today offer roots
+	if !hasRoots && folder != "" {
 		return d.visit(client), nil, nil
 	}
 	if a.state != askingRoots && a.answers[askingRoots] == nil {
-		if d.canSkipRoots(ctx, client, a.call, offered.Elicitation != nil) {
+		if d.needsNoSession(ctx, client, a.call, offered.Elicitation != nil) {
 			return from, nil, nil
+		} else if hasRoots {
+			return from, mcp.InputRequestMap{askingRoots: &mcp.ListRootsParams{}}, nil //nolint:staticcheck // clients in use today offer roots
 		}
-		return from, mcp.InputRequestMap{askingRoots: &mcp.ListRootsParams{}}, nil //nolint:staticcheck // clients in use today offer roots
+	}
+	roots := rootsIn(a.answers)
+	if folder == "" && len(roots) == 0 {
+		return d.giveHandle(from), nil, nil
 	}
 	// The session without roots tells every replica that this client has sessions.
 	d.visit(client).connection.stored.Store(true)
 	if _, err := d.opts.Sessions.Open(ctx, client.caller, client.sessionID); err != nil {
 		return from, nil, d.protocolError(ctx, err)
 	}
-	return d.visit(from.derived(append(marks, rootsIn(a.answers)...))), nil, nil
+	return d.visit(from.derived(append(marks, roots...))), nil, nil
+}
+
+// folderOf returns the folder that a client on this machine works in, or "". Daemons
+// and desktop programs all start in the root folder, which therefore tells nothing.
+func (d *Door) folderOf(o origin) string {
+	if o.proxied {
+		return ""
+	}
+	return strings.TrimSuffix(d.neighbours.folderOf(o.address), "/")
 }
 
 func (r requester) derived(marks []string) requester {
@@ -100,9 +130,9 @@ func (r requester) derived(marks []string) requester {
 	return r
 }
 
-// canSkipRoots spares a client the question about its roots for as long as
+// needsNoSession spares a client the question about its roots, or a handle, for as long as
 // it has no session that could bind the call, and the call would put nothing in one.
-func (d *Door) canSkipRoots(ctx context.Context, client requester, call runlog.Call, canAsk bool) bool {
+func (d *Door) needsNoSession(ctx context.Context, client requester, call runlog.Call, canAsk bool) bool {
 	d.mu.Lock()
 	known := d.connections[client.sessionID] != nil
 	d.mu.Unlock()

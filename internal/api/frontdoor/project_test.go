@@ -31,7 +31,6 @@ func TestClientsWithoutConnectionsShareNoSession(t *testing.T) {
 	jars := map[string]http.CookieJar{"a": testkit.Must(cookiejar.New(nil)), "b": testkit.Must(cookiejar.New(nil))}
 	folders := map[string]string{"a": t.TempDir(), "b": t.TempDir()}
 	ways := map[string]func(which string) visitor{
-		"name":  func(which string) visitor { return open(which, plain) },
 		"roots": func(which string) visitor { return open("c", plain, "file:///"+which) },
 		"project": func(which string) visitor {
 			return open("c", &mcp.StreamableClientTransport{Endpoint: url + "?project=" + which})
@@ -44,6 +43,7 @@ func TestClientsWithoutConnectionsShareNoSession(t *testing.T) {
 		},
 	}
 	if runtime.GOOS == "linux" {
+		ways["name"] = func(which string) visitor { return open(which, plain) }
 		ways["folder"] = func(which string) visitor {
 			t.Chdir(folders[which])
 			return open("c", plain)
@@ -63,6 +63,9 @@ func TestClientsWithoutConnectionsShareNoSession(t *testing.T) {
 
 func TestRootsAreAskedForOnceASessionMatters(t *testing.T) {
 	s := apptest.Start(t, mcptest.Servers{"s": mcptest.Spec{}.Entry()}.Option(t), apptest.Mode(tool.ModeBypass))
+	if runtime.GOOS != "linux" {
+		t.Skip("only Linux tells a client without roots by its folder")
+	}
 	unanswering := &mcp.ClientOptions{MultiRoundTrip: &mcp.MultiRoundTripOptions{Disabled: true}}
 	connect(t, overHTTP(s, nil), newest, unanswering).expect("mcp__s__echo", "{}", false, "echo")
 	connect(t, overHTTP(s, nil), newest, nil).expect("EnterPlanMode", "{}", false, "")

@@ -46,7 +46,7 @@ func (d *Door) listPrompts(ctx context.Context, req *mcp.ListPromptsRequest) (mc
 }
 
 func (d *Door) getPrompt(ctx context.Context, req *mcp.GetPromptRequest) (mcp.Result, error) {
-	from, questions, err := d.identify(ctx, req, attempt{req.Params.RequestState, req.Params.InputResponses, runlog.Call{Name: skill.ToolName}})
+	from, questions, err := d.identify(ctx, req, attempt{state: req.Params.RequestState, answers: req.Params.InputResponses, call: runlog.Call{Name: skill.ToolName}})
 	if err != nil {
 		return nil, err
 	} else if questions != nil {
@@ -67,7 +67,11 @@ func (d *Door) getPrompt(ctx context.Context, req *mcp.GetPromptRequest) (mcp.Re
 	if name == skill.ToolName || !d.decode(ctx, from, response.Result, &prompt) {
 		prompt.Messages = []*mcp.PromptMessage{{Role: "user", Content: &mcp.TextContent{Text: textOf(response.Result)}}}
 	}
-	for _, note := range response.Context {
+	notes := response.Context
+	if name == skill.ToolName && from.handleNote != "" {
+		notes = append(notes, from.handleNote) // the skill's rules and hooks are in that session
+	}
+	for _, note := range notes {
 		prompt.Messages = append(prompt.Messages, &mcp.PromptMessage{Role: "user", Content: &mcp.TextContent{Text: note}})
 	}
 	return &mcp.GetPromptResult{Description: prompt.Description, Messages: prompt.Messages}, nil

@@ -80,7 +80,7 @@ func (d *Door) locate(ctx context.Context, key tool.Key, uri string) (server, ow
 }
 
 func (d *Door) readResource(ctx context.Context, req *mcp.ReadResourceRequest) (mcp.Result, error) {
-	from, questions, err := d.identify(ctx, req, attempt{req.Params.RequestState, req.Params.InputResponses, runlog.Call{Name: resources.ReadTool}})
+	from, questions, err := d.identify(ctx, req, attempt{state: req.Params.RequestState, answers: req.Params.InputResponses, call: runlog.Call{Name: resources.ReadTool}})
 	if err != nil {
 		return nil, err
 	} else if questions != nil {
