@@ -100,7 +100,8 @@ type recentOverlay struct {
 
 // overlayOf returns how a caller's tools differ from everyone's, or nil. Callers with the same differences get the same value.
 func (m *Manager) overlayOf(owner string) *catalog.Overlay {
-	if !slices.ContainsFunc(m.all(), func(u *upstream) bool { return u.perCaller }) {
+	// Where callers are identified, a look without a name is the server's own, and must start no instance.
+	if owner == "" && m.opts.KeepApart || !slices.ContainsFunc(m.all(), func(u *upstream) bool { return u.perCaller }) {
 		return nil
 	}
 	generation, changes := m.generation.Load(), m.callerChanges.Load()

@@ -105,3 +105,21 @@ func TestACallerWhoLeavesAGroupGetsANewProgram(t *testing.T) {
 		t.Errorf("the program had started %v times", starts)
 	}
 }
+
+func TestAProgramThatFailsForEveryCallerIsNotReady(t *testing.T) {
+	t.Parallel()
+	entry := mcptest.Spec{}.Entry()
+	// Of all who might start it, only the operator has this folder.
+	workspace := t.TempDir()
+	apptest.WriteFile(t, filepath.Join(workspace, "repository"), "")
+	entry = entry.With("args", append([]string{"-c", `cat repository && exec "$@"`, "sh", entry["command"].(string)}, entry["args"].([]string)...)).With("command", "sh")
+	root := start(t, mcptest.Servers{"s": entry}, apptest.Team(t), func(c *app.Config) { c.Workspace = workspace }).Caller("root")
+	// Each look at the status counts the tools, as nobody.
+	for range 10 {
+		time.Sleep(50 * time.Millisecond)
+		if status := statusOf(t, root, "s"); status.GetState() == ready || status.GetCallersConnected() > 0 {
+			t.Fatalf("status: %v", status)
+		}
+	}
+	testkit.Eventually(t, "the reason", func() bool { return strings.Contains(statusOf(t, root, "s").GetStderrTail(), "repository") })
+}
