@@ -55,6 +55,7 @@ func (p Program) Run(grammar any) int {
 	parser := kong.Must(grammar, kong.Name(p.Name), kong.Description(p.Description), kong.DefaultEnvars("TOOLYARD"),
 		kong.BindTo(ctx, (*context.Context)(nil)), kong.ConfigureHelp(kong.HelpOptions{Compact: true}),
 		kong.TypeMapper(reflect.TypeFor[time.Duration](), kong.MapperFunc(decodeDuration)),
+		kong.NamedMapper("path", kong.MapperFunc(decodePath)),
 		kong.Vars{"version": p.Name + " " + telemetry.Version(), "listen": p.Listen, "http_listen": p.HTTPListen})
 	args := os.Args[1:]
 	switch {

@@ -1,6 +1,7 @@
 package command
 
 import (
+	"fmt"
 	"strings"
 	"testing"
 	"time"
@@ -61,4 +62,19 @@ func FuzzDuration(f *testing.F) {
 			t.Errorf("%q gave %v", text, d)
 		}
 	})
+}
+
+func TestATildeIsTheHomeFolder(t *testing.T) {
+	t.Setenv("HOME", "/elsewhere")
+	var grammar struct {
+		One          string   `type:"path"`
+		Some, InFile []string `type:"path"`
+	}
+	file := kong.ResolverFunc(func(_ *kong.Context, _ *kong.Path, flag *kong.Flag) (any, error) {
+		return map[string]any{"in-file": []any{"~/e", "/f"}}[flag.Name], nil
+	})
+	_, err := kong.Must(&grammar, kong.NamedMapper("path", kong.MapperFunc(decodePath)), kong.Resolvers(file)).Parse([]string{"--one=~/a", "--some", "~/b,~/c", "--some", "/~/d"})
+	if got := fmt.Sprint(grammar); err != nil || got != "{/elsewhere/a [/elsewhere/b /elsewhere/c /~/d] [/elsewhere/e /f]}" {
+		t.Errorf("it gave %s, %v", got, err)
+	}
 }

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"math"
 	"os"
+	"path/filepath"
 	"reflect"
 	"strconv"
 	"strings"
@@ -34,6 +35,34 @@ func parseDuration(text string) (time.Duration, error) {
 		return d, nil
 	}
 	return 0, fmt.Errorf("expected a duration such as 90s, 1h30m or 30d, but got %q", text)
+}
+
+// decodePath starts ~/ at $HOME, as a shell does, and leaves the rest to kong.
+// Kong would ask the system's list of users, and would skip the items of a list in a file.
+func decodePath(ctx *kong.DecodeContext, target reflect.Value) error {
+	token := ctx.Scan.Pop()
+	switch value := token.Value.(type) {
+	case string:
+		paths := strings.Split(value, ",")
+		for i, path := range paths {
+			paths[i] = inHome(path)
+		}
+		token.Value = strings.Join(paths, ",")
+	case []any:
+		for i, path := range value {
+			value[i] = inHome(fmt.Sprint(path))
+		}
+	}
+	ctx.Scan.PushToken(token)
+	return kong.NewRegistry().RegisterDefaults().ForNamedType("path", target.Type()).Decode(ctx, target)
+}
+
+func inHome(path string) string {
+	home, err := os.UserHomeDir()
+	if rest, ok := strings.CutPrefix(path, "~/"); ok && err == nil {
+		return filepath.Join(home, rest)
+	}
+	return path
 }
 
 // unsetEmptyVariables lets a flag keep its default where a template has set its variable to nothing.
