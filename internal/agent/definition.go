@@ -141,6 +141,9 @@ func fromFile(file frontmatter.File, inWorkspace bool) (def *Definition, err err
 	}
 	for _, name := range file.List("tools") {
 		name, _, narrowed := strings.Cut(name, "(")
+		if strings.HasSuffix(name, ":") {
+			return nil, errors.New(`tools must be a list, as in "tools: Read, Grep"; name those to leave out in disallowedTools`)
+		}
 		if narrowed {
 			file.Warnf("an agent's tools are whole tools, so what follows %s in parentheses is ignored; narrow it with disallowedTools", name)
 		}

@@ -12,6 +12,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"unicode"
 
 	"go.yaml.in/yaml/v3"
 
@@ -81,7 +82,7 @@ func (d *Document) readFields(lines []string) error {
 			return fmt.Errorf("line %d: %s is set twice", start+2, key)
 		}
 		source := strings.Join(append([]string{rest}, lines[start+1:end]...), "\n")
-		value := readValue(source)
+		value := readValue(source, isProse(key))
 		value.source = source
 		d.fields[key] = value
 		start = end
@@ -109,18 +110,29 @@ func continues(line string, indent int) bool {
 	return indentOf(line) > indent || !hasColon || strings.ContainsAny(strings.TrimSpace(key), " \t#")
 }
 
-func readValue(source string) field {
+func isProse(key string) bool {
+	return slices.Contains([]string{"description", "whentouse", "argumenthint"}, key)
+}
+
+// commentLine is at the margin, where it cannot be part of a block of text.
+var commentLine = regexp.MustCompile(`\n#.*`)
+
+func readValue(source string, prose bool) field {
 	var parsed map[string]yaml.Node
-	plain := field{text: strings.Join(strings.Fields(source), " ")}
+	plain := field{text: strings.Join(strings.Fields(commentLine.ReplaceAllString(source, "")), " ")}
 	if yaml.Unmarshal([]byte("v: "+strings.ReplaceAll(source, "\n\t", "\n  ")+"\n"), &parsed) != nil || len(parsed) != 1 {
 		return plain
 	}
 	value := parsed["v"]
 	switch value.Kind {
 	case yaml.ScalarNode:
-		// To YAML, the end of "Be #1 again" is a comment.
-		if _, comment, has := strings.Cut(plain.text, " #"); has && value.Style == 0 && !strings.HasPrefix(comment, " ") {
+		// To YAML, the end of "Be #1 again" or "Bash(echo #1)" is a comment.
+		before, comment, has := strings.Cut(plain.text, " #")
+		inParentheses := strings.Count(before, "(") > strings.Count(before, ")")
+		if has && value.Style == 0 && (inParentheses || prose && !strings.HasPrefix(comment, " ")) {
 			return plain
+		} else if value.Tag == "!!null" {
+			return field{}
 		}
 		return field{text: strings.TrimSpace(value.Value)}
 	case yaml.SequenceNode:
@@ -194,7 +206,7 @@ func (d Document) List(key string) []string {
 		case ')':
 			depth = max(depth-1, 0)
 		}
-		return depth == 0 && (r == ',' || r == ' ' || r == '\n')
+		return depth == 0 && (r == ',' || unicode.IsSpace(r))
 	}) {
 		if item != "-" {
 			items = append(items, item)

@@ -21,6 +21,9 @@ func TestFieldsKeepTheirWholeText(t *testing.T) {
 		"description: [env]":                           "[env]",
 		"Description: \"a: b\" # why\n# note\nname: x": "a: b",
 		"description: Fix bug #12 first":               "Fix bug #12 first",
+		"description: Fix #12\n#model: opus\nname: x":  "Fix #12",
+		"description: Use when: x\n#model: opus":       "Use when: x",
+		"description: null":                            "",
 		"description: one\ntwo, that is: three":        "one two, that is: three",
 		"  description: *bold* claim\n  name: x":       "*bold* claim",
 	} {
@@ -32,11 +35,21 @@ func TestFieldsKeepTheirWholeText(t *testing.T) {
 }
 
 func TestLists(t *testing.T) {
-	for _, source := range []string{"Read Bash(git add *)", "Read, Bash(git add *)", "[Read, Bash(git add *)]", "\n- Read\n- Bash(git add *)", "\n\t- Read\n\t- \"Bash(git add *)\""} {
+	for _, source := range []string{
+		"Read Bash(git add *)", "Read, Bash(git add *)", "[Read, Bash(git add *)]", "\n- Read\n- Bash(git add *)", "\n\t- Read\n\t- \"Bash(git add *)\"",
+		"Read,\u00a0Bash(git add *)", "Read,\tBash(git add *)", "Read, Bash(git add *) #not Write", "Read, Bash(git add *)\n#allowed_tools: Write",
+	} {
 		doc, err := frontmatter.Parse([]byte("---\nallowed_tools: " + source + "\n---"))
 		if got := fmt.Sprintf("%q", doc.List("allowed-tools")); err != nil || got != `["Read" "Bash(git add *)"]` {
 			t.Errorf("%q gave %s (%v)", source, got, err)
 		}
+	}
+}
+
+func TestACommentIsNoPartOfAValue(t *testing.T) {
+	doc, err := frontmatter.Parse([]byte("---\nmodel: sonnet #fast\ncontext: fork\n#context: inline\ntools: Bash(echo #1)\n---"))
+	if got := doc.Text("model") + "|" + doc.Text("context") + "|" + doc.Text("tools"); err != nil || got != "sonnet|fork|Bash(echo #1)" {
+		t.Errorf("it gave %q (%v)", got, err)
 	}
 }
 
