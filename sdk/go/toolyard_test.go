@@ -3,8 +3,12 @@ package toolyard_test
 import (
 	"context"
 	"errors"
+	"fmt"
 	"path/filepath"
+	"sync"
+	"sync/atomic"
 	"testing"
+	"time"
 
 	"google.golang.org/grpc/codes"
 
@@ -63,6 +67,42 @@ func TestAPausedTurnGoesOnInAnotherClient(t *testing.T) {
 	outcome := testkit.Must(second.Run(t.Context(), toolyard.Turn{ID: paused.TurnID}))
 	if server.Expect(outcome.Results[1], apptest.OK); runs != 1 || outcome.Pending != nil || toolyard.Text(outcome.Results[0]) != "counted" {
 		t.Errorf("ran %d times, and gave %v", runs, outcome)
+	}
+}
+
+func TestOverlappingTurnsAskThePersonOneAtATime(t *testing.T) {
+	const turns = 3
+	var open, asking, asked atomic.Int32
+	server := apptest.Start(t)
+	session := testkit.Must(connect(t, toolyard.Config{Address: server.Addr}).NewSession(t.Context(), nil, toolyard.Handlers{
+		Approval: func(context.Context, *pb.ApprovalRequest) (*pb.ApprovalAnswer, error) {
+			defer asking.Add(-1)
+			if asked.Add(1); asking.Add(1) > 1 {
+				t.Error("the person was asked two things at once")
+			}
+			// The person takes their time, so that the other requests could reach them.
+			for open.Load() < turns && !t.Failed() {
+				time.Sleep(time.Millisecond)
+			}
+			time.Sleep(50 * time.Millisecond)
+			return &pb.ApprovalAnswer{Allow: true}, nil
+		},
+	}))
+	var running sync.WaitGroup
+	for i := range turns {
+		running.Go(func() {
+			write := toolyard.Call("", "Write", fmt.Sprintf(`{"file_path":"%d","content":""}`, i))
+			for item, err := range session.Turn(t.Context(), toolyard.Turn{Overlap: true, Calls: []*pb.ToolCall{write}}) {
+				if err != nil {
+					t.Error(err)
+				} else if item.GetEvent().GetRequest() != nil {
+					open.Add(1)
+				}
+			}
+		})
+	}
+	if running.Wait(); asked.Load() != turns {
+		t.Errorf("the person was asked %d times", asked.Load())
 	}
 }
 
