@@ -53,8 +53,15 @@ func (x *expander) secrets(e Endpoint) []string {
 			found = append(found, arg)
 		}
 	}
+	// A host is no secret, even from a variable, and an error must say what cannot be reached.
+	host := ""
+	if e.Transport == GRPC {
+		host = e.URL
+	} else if u, err := url.Parse(e.URL); err == nil {
+		host = u.Host
+	}
 	const shortest = 5
-	found = slices.DeleteFunc(found, func(s string) bool { return len(s) < shortest || s == "false" })
+	found = slices.DeleteFunc(found, func(s string) bool { return len(s) < shortest || s == "false" || s == host })
 	slices.SortFunc(found, func(a, b string) int { return cmp.Or(len(b)-len(a), cmp.Compare(a, b)) })
 	return slices.Compact(found)
 }

@@ -13,7 +13,7 @@ import (
 )
 
 func mcpTestVariables() Variables {
-	env := map[string]string{"KEY": "s3cret", "EMPTY": "", "TOOLYARD_INPUT_API_KEY": "typed"}
+	env := map[string]string{"KEY": "s3cret", "EMPTY": "", "TOOLYARD_INPUT_API_KEY": "typed", "BILLING": "billing.test:8443"}
 	return Variables{Workspace: "/ws", Lookup: func(name string) (string, bool) {
 		value, ok := env[name]
 		return value, ok
@@ -119,6 +119,13 @@ func TestMCPSecretsAreRedacted(t *testing.T) {
 	got := servers[0].Redactor().Replace("/srv/data first second third the-fourth s3cret")
 	if want := "/srv/data" + strings.Repeat(" [redacted]", 5); got != want {
 		t.Errorf("got %q, want %q", got, want)
+	}
+}
+
+func TestAHostFromAVariableIsNotRedacted(t *testing.T) {
+	servers, _ := loadMCPText(t, `{"s": {"url": "https://${BILLING}/mcp", "headers": {"X-Team": "long-enough"}}}`)
+	if got := servers[0].Redactor().Replace("billing.test:8443 long-enough"); got != "billing.test:8443 [redacted]" {
+		t.Errorf("got %q", got)
 	}
 }
 
