@@ -26,10 +26,18 @@ services:
 
   server:
     <<: *toolyard
-    command: [toolyard, serve, "--listen=:50051", "--http-listen=:8051", --tokens-file=/run/secrets/tokens, --delegates=gateway]
+    command:
+      - toolyard
+      - serve
+      - --listen=:50051
+      - --http-listen=:8051
+      - --tokens-file=/run/secrets/tokens
+      - --delegates=gateway
+      - --owners=${TOOLYARD_OWNERS:-me}
+      - --secret-key-file=/run/secrets/keys
     environment:
       TOOLYARD_STORE: *store
-    secrets: [tokens]
+    secrets: [tokens, keys]
     volumes: ["workspace:/workspace", "data:/data"]
     ports: ["127.0.0.1:50051:50051", "127.0.0.1:8051:8051"]
 
@@ -49,6 +57,7 @@ services:
       TOOLYARD_PROVIDER:
       TOOLYARD_MODEL:
       TOOLYARD_BASE_URL:
+      TOOLYARD_CONTEXT_WINDOW:
       ANTHROPIC_API_KEY:
       OPENAI_API_KEY:
     secrets: [tokens, gateway-token]
@@ -57,6 +66,7 @@ services:
 secrets:
   tokens: {file: ./secrets/tokens}
   gateway-token: {file: ./secrets/gateway-token}
+  keys: {file: ./secrets/keys}
 
 volumes:
   postgres:

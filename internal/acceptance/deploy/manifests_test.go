@@ -44,6 +44,7 @@ func start(t *testing.T, binaries string, command []string, files map[string]str
 	for _, secrets := range []string{"/run/secrets/", "/run/secrets/toolyard/"} {
 		apptest.WriteFile(t, root+secrets+"tokens", "gateway the-token\n")
 		apptest.WriteFile(t, root+secrets+"gateway-token", "the-token\n")
+		apptest.WriteFile(t, root+secrets+"keys", strings.Repeat("k", 64))
 	}
 	for name, content := range files {
 		apptest.WriteFile(t, root+"/etc/toolyard/"+name, content)
@@ -72,7 +73,7 @@ func TestManifests(t *testing.T) {
 		return run(t, "helm", verb, folder+"helm/toolyard", "--kube-version=1.31.0", "--set", "image=i,authSecret=a,"+values)
 	}
 	for values, want := range map[string]string{
-		"gateway.enabled=false": "ConfigMap Deployment NetworkPolicy PersistentVolumeClaim PodDisruptionBudget Service",
+		"gateway.enabled=false,server.config.owners=me": "ConfigMap Deployment NetworkPolicy PersistentVolumeClaim PodDisruptionBudget Service",
 		"storeSecret=s,server.replicas=3,istio.enabled=true,networkPolicy.enabled=false,server.workspace.existingClaim=w," +
 			"server.config.retention=24h,server.settings.permissions.deny[0]=Bash": "ConfigMap Deployment DestinationRule PodDisruptionBudget Service VirtualService",
 	} {
