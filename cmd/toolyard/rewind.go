@@ -68,7 +68,7 @@ func (c *rewindCmd) list(ctx context.Context, client pb.ToolServiceClient) error
 		fmt.Printf("%s  %s  files: %d\n", point.GetTime().AsTime().Local().Format(time.DateTime), printable(point.GetTurnId()), point.GetChangedFiles())
 	}
 	if len(list.GetCheckpoints()) == 0 {
-		fmt.Println("No turn has changed a file.")
+		fmt.Println("No turn has a checkpoint.")
 	}
 	return nil
 }

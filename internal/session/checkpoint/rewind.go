@@ -128,16 +128,18 @@ func (k *Keeper) Rewind(ctx context.Context, s *session.Session, turn string, pr
 }
 
 func (k *Keeper) stepsSince(ctx context.Context, s *session.Session, turn string) (string, []step, error) {
+	all, err := session.Members(ctx, k.store, s.Ref, steps)
 	if turn == "" {
 		list, err := k.List(ctx, s)
 		if err != nil {
 			return "", nil, err
+		} else if last := len(all) - 1; len(list) == 0 && last >= 0 && len(all[last].NotCovered) > 0 {
+			return "", nil, session.ErrNotFound.Withf("this session has no checkpoint; none covers %s", all[last].NotCovered[0])
 		} else if len(list) == 0 {
 			return "", nil, session.ErrNotFound.Withf("no turn of this session has changed a file")
 		}
 		turn = list[len(list)-1].Turn
 	}
-	all, err := session.Members(ctx, k.store, s.Ref, steps)
 	if err != nil {
 		return "", nil, err
 	}

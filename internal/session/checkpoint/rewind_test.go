@@ -146,6 +146,16 @@ func TestWhatIsNotCoveredIsNamedAndLeftAlone(t *testing.T) {
 	s.rewind("two", false, "DELETE b.log")
 }
 
+func TestASessionWithoutACheckpointSaysWhy(t *testing.T) {
+	s := start(t)
+	apptest.WriteFile(t, s.Path(".gitignore"), "*.log\n")
+	apptest.WriteFile(t, s.Path("a.log"), "first\n")
+	s.bash("one", "echo more >>a.log")
+	if _, err := s.RewindFiles(t.Context(), &pb.RewindFilesRequest{SessionId: "s"}); !strings.Contains(fmt.Sprint(err), "none covers a.log") {
+		t.Errorf("it gave %v", err)
+	}
+}
+
 func TestCopiesGoWithTheirSession(t *testing.T) {
 	s := start(t, "a")
 	folders := func(kind string) int {
