@@ -18,7 +18,7 @@ type conversationsCmd struct {
 }
 
 type listCmd struct {
-	Words []string `arg:"" optional:"" help:"Only those whose title and messages have all of these."`
+	Words []string `arg:"" optional:"" help:"Only those whose title, messages and answers have all of these."`
 	gatewayFlags
 }
 

@@ -611,7 +611,7 @@ type ListConversationsRequest struct {
 	// 50 when unset; at most 500.
 	PageSize  int32  `protobuf:"varint,1,opt,name=page_size,json=pageSize,proto3" json:"page_size,omitempty"`
 	PageToken string `protobuf:"bytes,2,opt,name=page_token,json=pageToken,proto3" json:"page_token,omitempty"`
-	// Only those whose title and people's messages hold all of these words, in any
+	// Only those whose title, messages and answers hold all of these words, in any
 	// case. One page looks at 2,000 conversations, so it may be short and not the last.
 	Query         string `protobuf:"bytes,3,opt,name=query,proto3" json:"query,omitempty"`
 	unknownFields protoimpl.UnknownFields

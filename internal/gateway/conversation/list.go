@@ -2,10 +2,10 @@ package conversation
 
 import (
 	"context"
+	"errors"
+	"maps"
 	"slices"
 	"strings"
-
-	"github.com/tidwall/gjson"
 
 	pb "github.com/toolyard/toolyard/gen/toolyard/v1"
 	"github.com/toolyard/toolyard/internal/gateway/store"
@@ -28,31 +28,72 @@ func (s *Service) List(ctx context.Context, owner, query string, after store.Cur
 		if page, next, err = s.Store.List(ctx, owner, after, size-len(found)); err != nil {
 			return nil, next, err
 		}
-		for _, c := range page {
-			if holds, err := s.holds(ctx, c, words); err != nil {
-				return nil, next, err
-			} else if holds {
-				found = append(found, c)
-			}
+		matches, err := s.matching(ctx, page, words)
+		if err != nil {
+			return nil, next, err
 		}
+		found = append(found, matches...)
 		if searched += len(page); len(found) == size || next == (store.Cursor{}) || searched >= maxSearched {
 			return found, next, nil
 		}
 	}
 }
 
-func (s *Service) holds(ctx context.Context, c *pb.Conversation, words []string) (bool, error) {
-	missing := slices.Clone(words)
-	look := func(text string) {
-		text = strings.ToLower(text)
-		missing = slices.DeleteFunc(missing, func(word string) bool { return strings.Contains(text, word) })
+// matching returns the conversations that hold every word.
+func (s *Service) matching(ctx context.Context, page []*pb.Conversation, words []string) (matches []*pb.Conversation, err error) {
+	if len(words) == 0 {
+		return page, nil
 	}
-	if look(c.Title); len(missing) == 0 {
-		return true, nil
+	saved, err := s.Store.Words(ctx, page)
+	if err != nil {
+		return nil, err
 	}
-	inputs, err := s.Store.Inputs(ctx, c.ConversationId, c.SessionId)
-	for _, in := range inputs {
-		look(gjson.GetBytes(in, "text").Str)
+	for _, c := range page {
+		said, err := s.wordsOf(ctx, c, saved[c.ConversationId])
+		if errors.Is(err, store.ErrNotFound) {
+			continue // it has just been deleted
+		} else if err != nil {
+			return nil, err
+		}
+		title := strings.ToLower(c.Title)
+		if !slices.ContainsFunc(words, func(word string) bool { return !strings.Contains(title, word) && !strings.Contains(said, word) }) {
+			matches = append(matches, c)
+		}
 	}
-	return len(missing) == 0, err
+	return matches, nil
+}
+
+// wordsOf returns the distinct words of a conversation, in lower case. Most of a log is
+// tools' output, so the words are saved, and each entry is read by one search only.
+func (s *Service) wordsOf(ctx context.Context, c *pb.Conversation, saved store.Words) (string, error) {
+	if saved.Last >= c.LastSequence {
+		return saved.Text, nil
+	}
+	words := map[string]bool{}
+	add := func(text string) {
+		for word := range strings.FieldsSeq(strings.ToLower(text)) {
+			words[word] = true
+		}
+	}
+	for add(saved.Text); saved.Last < c.LastSequence; {
+		page, _, err := s.Store.Entries(ctx, c.ConversationId, saved.Last, followPage)
+		if err != nil || len(page) == 0 {
+			return "", err
+		}
+		for _, entry := range page {
+			add(searchedText(entry))
+			saved.Last = entry.Sequence
+		}
+	}
+	saved.Text = strings.Join(slices.Collect(maps.Keys(words)), " ")
+	_ = s.Store.SaveWords(ctx, c.ConversationId, saved) // otherwise the next search reads the entries again
+	return saved.Text, nil
+}
+
+// searchedText is what an entry adds to the exchange between a person and the conversation's own agent.
+func searchedText(entry *pb.Entry) string {
+	if entry.ParentCallId != "" || entry.GetUserMessage().GetOrigin() == pb.MessageOrigin_MESSAGE_ORIGIN_BACKGROUND {
+		return ""
+	}
+	return entry.GetUserMessage().GetText() + entry.GetText().GetText() + entry.GetEvent().GetBrief().GetText()
 }

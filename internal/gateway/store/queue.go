@@ -98,17 +98,6 @@ func (s *Store) LatestRun(ctx context.Context, conversation, session string) (*R
 	return s.readRun(ctx, "conversation = $1 AND session_id = $2 AND version > 0 ORDER BY first_sequence DESC LIMIT 1", conversation, session)
 }
 
-// Inputs returns those of an agent's runs.
-func (s *Store) Inputs(ctx context.Context, conversation, session string) (inputs [][]byte, err error) {
-	err = s.db.Read(ctx, func(tx *sqldb.Tx) error {
-		return tx.Each("SELECT input FROM gateway_runs WHERE conversation = $1 AND session_id = $2", conversation, session)(func(scan sqldb.Scan) error {
-			inputs = append(inputs, nil)
-			return scan(&inputs[len(inputs)-1])
-		})
-	})
-	return inputs, err
-}
-
 // WatchRuns signals when a run may have been cancelled or deleted.
 func (s *Store) WatchRuns() (signal <-chan struct{}, stop func()) { return s.db.Subscribe(runsTopic) }
 

@@ -29,6 +29,7 @@ func conform(t *testing.T, locate func(*testing.T) sqldb.Options) {
 		"another owner's things are unknown":      ownersStayApart,
 		"the queue is bounded":                    theQueueIsBounded,
 		"pages are bounded":                       pagesAreBounded,
+		"words are replaced, and deleted":         wordsGoWithTheirConversation,
 		"retention spares open runs":              retentionSparesOpenRuns,
 	} {
 		t.Run(name, func(t *testing.T) { check(open(t, locate(t))) })
@@ -205,4 +206,17 @@ func retentionSparesOpenRuns(s subject) {
 	s.same(removed, []store.Removed{{ID: "idle", Session: "idle"}}, err)
 	_, err = s.Agent(ctx, "idle", store.Agent{})
 	s.is(err, store.ErrNotFound)
+}
+
+func wordsGoWithTheirConversation(s subject) {
+	ctx, asked := s.t.Context(), []*pb.Conversation{{ConversationId: "a"}, {ConversationId: "b"}}
+	s.start("a")
+	s.start("b")
+	s.is(s.SaveWords(ctx, "b", store.Words{Text: "old", Last: 1}), nil)
+	s.is(s.SaveWords(ctx, "b", store.Words{Text: "new\x00 雪", Last: 2}), nil)
+	saved, err := s.Words(ctx, asked)
+	s.same(saved, map[string]store.Words{"b": {Text: "new\x00 雪", Last: 2}}, err)
+	s.is(s.Delete(ctx, s.claim()["b"].Owner, "b"), nil)
+	saved, err = s.Words(ctx, asked)
+	s.same(len(saved), 0, err)
 }
