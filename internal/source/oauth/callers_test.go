@@ -70,6 +70,25 @@ func TestACallerSignsInToAnMCPServerByALink(t *testing.T) {
 	checkCallers(t, func(s *apptest.Server) *apptest.Server { return s })
 }
 
+func TestASourceNeedsNoLoginOfACallerWhoHasSignedIn(t *testing.T) {
+	t.Parallel()
+	p, _ := startProvider(t)
+	s := apptest.Start(t, mcptest.Servers{"s": {"url": p.URL + "/mcp"}}.Option(t), apptest.Mode(tool.ModeBypass), apptest.Team(t, "ann"))
+	ann, link := s.Caller("ann"), ""
+	state := func() pb.McpServerState {
+		return testkit.Must(ann.GetStatus(t.Context(), &pb.GetStatusRequest{})).McpServers[0].State
+	}
+	testkit.Eventually(t, "a link", func() bool {
+		link = regexp.MustCompile(`http://\S+/authorize\S+`).FindString(apptest.Text(ann.Exec("", "mcp__s__sign_in", "{}")))
+		return link != "" && state() != pb.McpServerState_MCP_SERVER_STATE_CONNECTING
+	})
+	confirm(t, link, s)
+	testkit.Eventually(t, "the login to be used", func() bool { return callerOf(t, ann)("echo") })
+	if state() == pb.McpServerState_MCP_SERVER_STATE_NEEDS_LOGIN {
+		t.Error("ann is told that the source needs a login")
+	}
+}
+
 func TestClientCredentialsAskForTheEntrysScopes(t *testing.T) {
 	t.Parallel()
 	p, _ := startProvider(t)

@@ -27,7 +27,7 @@ func (u *upstream) status() *pb.McpServerStatus {
 	u.mu.Lock()
 	defer u.mu.Unlock()
 	in := u.common
-	if own := u.callers[""]; own != nil && own.attempts > 0 {
+	if own := u.callers[""]; own != nil && own.attempts > 0 && !u.manager.opts.KeepApart {
 		in = own // without authentication there is one caller, whose instance is the one that matters
 	}
 	status := &pb.McpServerStatus{
