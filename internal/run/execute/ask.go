@@ -45,6 +45,9 @@ func (c *call) askPerson(ctx context.Context, asked tool.Approval, answer tool.A
 			Tool: c.Name, Label: c.Label(), Summary: c.Summary(), Input: c.Input, Diff: diff,
 			Reason: c.decision.Reason, Rules: c.decision.Remember, Wider: c.decision.Wider, Plan: c.access.Plan, Dir: c.Session.ForCall().Dir,
 		}
+		if c.need != "" {
+			now.Label, now.Summary = now.Label+" to "+c.need, c.need
+		}
 		if answer.Allow {
 			if c.heed(ctx, asked, answer); sameChange(asked, now) {
 				return failure

@@ -126,6 +126,8 @@ type call struct {
 	access   tool.Access
 	decision permission.Decision
 	slot     *slot
+	// need is set when a running command is asked about, and says what it would do, as in "connect to example.com:443".
+	need string
 	// line and audited are set once the call has started.
 	line    audit.Line
 	audited func()

@@ -15,7 +15,7 @@ import (
 // Hooks are not asked: one that approves a tool's calls knows nothing of hosts and files.
 func (n *nested) permit(running context.Context) func(context.Context, tool.Need) error {
 	return func(ctx context.Context, need tool.Need) (err error) {
-		c := &call{Invocation: n.outer, Executor: n.executor, parentID: n.outer.ID}
+		c := &call{Invocation: n.outer, Executor: n.executor, parentID: n.outer.ID, need: describeNeed(need)}
 		if c.Session, err = n.executor.Sessions.Get(ctx, n.outer.Session.Key); err != nil {
 			return errors.New("its session could not be read")
 		}
@@ -27,6 +27,9 @@ func (n *nested) permit(running context.Context) func(context.Context, tool.Need
 		if c.decision.Verdict == tool.Ask {
 			// The command is under way, so its call cannot be parked and started again.
 			c.askAboutNeed(context.WithValue(ctx, nestedKey{}, true))
+			n.mu.Lock()
+			n.sum.add(c.Outcome) // the person's note
+			n.mu.Unlock()
 		}
 		if c.decision.Verdict != tool.Allow {
 			status, err = tool.Denied, errors.New(c.decision.Reason)
@@ -38,6 +41,13 @@ func (n *nested) permit(running context.Context) func(context.Context, tool.Need
 		}
 		return err
 	}
+}
+
+func describeNeed(need tool.Need) string {
+	if need.Host != "" {
+		return "connect to " + need.Host
+	}
+	return "change " + need.File
 }
 
 func (c *call) askAboutNeed(ctx context.Context) {
