@@ -163,8 +163,19 @@ func (c *Card) Outcome() string {
 		return "Declined"
 	case c.Request.GetElicitation() != nil && action != pb.ElicitationAction_ELICITATION_ACTION_ACCEPT:
 		return "Dismissed"
+	case c.Request.GetElicitation().GetUrl() != "":
+		return "Continued"
 	}
 	return "Answered"
+}
+
+// Subject says in a line what an approval is for. It is "" for any other card.
+func (c *Card) Subject() string {
+	approval := c.Request.GetApproval()
+	if approval.GetPlan() != "" {
+		return "The plan"
+	}
+	return Visible(cmp.Or(approval.GetSummary(), approval.GetLabel(), approval.GetName()))
 }
 
 // Visible spells out the characters that could hide or reorder what a person is asked to approve.

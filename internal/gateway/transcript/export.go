@@ -80,7 +80,8 @@ func exportRequest(card *Card) (blocks []string) {
 	if message := card.Request.GetElicitation().GetMessage(); message != "" {
 		blocks = append(blocks, escape(message))
 	}
-	return append(blocks, "*"+escape(cmp.Or(card.Outcome(), "Waiting for an answer"))+"*")
+	outcome := strings.TrimSuffix(cmp.Or(card.Outcome(), "Waiting for an answer")+" · "+card.Subject(), " · ")
+	return append(blocks, "*"+escape(strings.Join(strings.Fields(outcome), " "))+"*")
 }
 
 var escaper = strings.NewReplacer(`\`, `\\`, "`", "\\`", "*", `\*`, "_", `\_`, "[", `\[`, "<", `\<`, "#", `\#`, "&", `\&`, "~", `\~`)

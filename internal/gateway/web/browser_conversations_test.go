@@ -81,6 +81,10 @@ func checkConversations(b browser) {
 	b.until(`has("h1", "<b>Billing") && has("#conversations", "<b>Billing")`)
 	b.write("#find", "NIGHTLY 137")
 	b.until(`count("#conversations a") == 1 && has("#conversations", "137")`)
+	b.read(`window.left = true`)
+	b.click("#conversations a")
+	b.until(`!window.left && has("h1", "137") && count("#conversations a") == 1`)
+	b.open(gateway, "/c/"+id)
 	_, exported := fetch(b.T, gateway.HTTPAddr+b.read(`document.querySelector("a[download]").pathname`), nil)
 	b.contains(exported, `# \<b>Billing`, "> Please have", "```go\nopen\n```")
 }

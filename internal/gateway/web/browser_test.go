@@ -130,6 +130,7 @@ func TestInABrowser(t *testing.T) {
 		"tools": checkToolsWithoutAModel, "history": checkLongHistory, "forms": checkForms, "authentication": checkAuthentication, "long answer": checkLongAnswer,
 		"team": checkTeam, "decisions": checkDecisions, "queue": checkQueue, "background": checkBackgroundAgent, "going back": checkGoingBack,
 		"conversations": checkConversations, "outage": checkOutage, "tool runs": checkToolRuns, "failed source": checkFailedSource,
+		"hosts and ports": checkHostsAndPorts, "sign-in": checkSignIn, "long request": checkLongRequestAndReload,
 	} {
 		t.Run(name, func(t *testing.T) {
 			b := browser{t, ctx}

@@ -59,7 +59,7 @@ func checkDecisions(b browser) {
 		window.pressed = true;
 	})()`)
 	b.until(`window.pressed && has("form[data-request]:not([aria-busy])", "rm -r") && has("[data-kind=request]", "Allowed: keep it short")`)
-	b.click("form[data-request] [value=deny]:not([hidden])")
+	b.click(deny)
 	b.write("[name=other0]", "but not December")
 	b.click("[name=question0][value='1']")
 	b.click("form[data-request] [value=answer]")

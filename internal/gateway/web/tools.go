@@ -111,7 +111,7 @@ func (l serverList) Troubles() map[string]*trouble {
 	for _, source := range l.GetMcpServers() {
 		advice := map[pb.McpServerState]string{
 			pb.McpServerState_MCP_SERVER_STATE_FAILED:      "The source " + source.Name + " is down. It is tried again by itself; `toolyard doctor` says more.",
-			pb.McpServerState_MCP_SERVER_STATE_NEEDS_LOGIN: "The source " + source.Name + " needs a sign-in. Run `toolyard mcp login " + source.Name + "`.",
+			pb.McpServerState_MCP_SERVER_STATE_NEEDS_LOGIN: "The source " + source.Name + " needs a sign-in. " + howToSignIn(source),
 			pb.McpServerState_MCP_SERVER_STATE_DISABLED:    "The source " + source.Name + " is turned off, or its entry cannot be used. Mend the entry in its configuration file.",
 		}[source.State]
 		if advice != "" {
@@ -119,6 +119,14 @@ func (l serverList) Troubles() map[string]*trouble {
 		}
 	}
 	return troubles
+}
+
+// howToSignIn tells a caller's own login to a service from the operator's login to an MCP server.
+func howToSignIn(source *pb.McpServerStatus) string {
+	if source.PerCaller && (source.Transport == "openapi" || source.Transport == "grpc") {
+		return "Run one of its tools, which gives you a link."
+	}
+	return "Run `toolyard mcp login " + source.Name + "`."
 }
 
 func toolsFailure(err error) string {

@@ -29,6 +29,20 @@ scroller.addEventListener("scroll", () => {
 scroller.addEventListener("click", (event) => {
   if (event.target.closest("summary") && $("#stop").hidden) pinned = false;
 });
+
+let revealed;
+
+/** A request that does not fit is shown from its start, so that its buttons are not in view before what they allow. */
+function revealRequest() {
+  const form = $("form[data-request]");
+  if (!form || form.dataset.id === revealed) return;
+  revealed = form.dataset.id;
+  keepPinned();
+  if (!pinned || form.getBoundingClientRect().top >= scroller.getBoundingClientRect().top) return;
+  pinned = false;
+  form.scrollIntoView();
+}
+
 const sizes = new ResizeObserver(keepPinned);
 [scroller, $("#cards"), $("#working")].forEach((element) => sizes.observe(element));
 
@@ -48,7 +62,11 @@ async function sendMessage() {
 }
 
 async function answerRequest(form, button) {
-  if (!(await answer(form, button, (fields) => post(`${base}/requests/${form.dataset.request}`, fields)))) return;
+  const deliver = (fields) => {
+    pinned = true;
+    return post(`${base}/requests/${form.dataset.request}`, fields);
+  };
+  if (!(await answer(form, button, deliver))) return;
   if (hasKeyboard && (form.contains(document.activeElement) || document.activeElement === document.body)) input.focus();
 }
 
@@ -90,6 +108,7 @@ function showState(patch) {
     returnUnsent();
   }
   recommend(patch.recommendation);
+  revealRequest();
   document.body.dataset.busy = patch.busy;
 }
 
@@ -118,7 +137,7 @@ Object.assign(actions, {
   request() {
     const form = $("form[data-request]");
     form?.focus({ preventScroll: true });
-    form?.scrollIntoView({ block: "nearest" });
+    form?.scrollIntoView();
   },
 });
 

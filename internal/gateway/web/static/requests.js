@@ -48,8 +48,10 @@ export async function answer(form, button, deliver) {
     await deliver(new FormData(form, button));
   } catch (error) {
     form.ariaBusy = null;
+    sessionStorage.removeItem(`filled:${form.dataset.id}`);
     throw error;
   }
+  sessionStorage.removeItem(`draft:${form.dataset.id}`);
   return true;
 }
 
@@ -62,9 +64,28 @@ export function abandonedNotes() {
   return closed.filter((input) => !input.form.ariaBusy).map((input) => input.value).filter(Boolean);
 }
 
-document.addEventListener("input", (event) => {
-  if (event.target.matches("form[data-request] :is([name=reason], [name^=other])")) typedIn.add(event.target);
+function noteTyping(input) {
+  if (input.matches("[name=reason], [name^=other]")) typedIn.add(input);
+}
+
+document.addEventListener("input", ({ target }) => {
+  const form = target.closest("form[data-request]");
+  if (!form) return;
+  noteTyping(target);
+  keep(`draft:${form.dataset.id}`, String(new URLSearchParams(new FormData(form))));
 });
+
+/** Fills a form in as it was before a reload, or a look at another page. */
+function restoreDraft(form) {
+  const draft = kept(`draft:${form.dataset.id}`);
+  if (draft === null) return;
+  const values = new URLSearchParams(draft);
+  for (const input of form.querySelectorAll("input")) {
+    if (input.closest(".option")) input.checked = values.getAll(input.name).includes(input.value);
+    else input.value = values.get(input.name);
+    noteTyping(input);
+  }
+}
 
 // Neither the second half of a double click nor a key that is held down is a decision.
 document.addEventListener("click", (event) => {
@@ -75,4 +96,5 @@ document.addEventListener("keydown", (event) => {
 });
 document.addEventListener("visibilitychange", () => shown && settle());
 
+openForms().forEach(restoreDraft);
 requestsChanged();

@@ -1,6 +1,6 @@
 // The list of conversations: kept current, searched, and deleted from.
 
-import { $, actions, choose, fragment, get, poll, post, reporting } from "./page.js";
+import { $, actions, choose, fragment, get, keep, kept, poll, post, reporting } from "./page.js";
 
 const list = $("#conversations");
 const query = $("#find");
@@ -42,5 +42,11 @@ query.addEventListener("input", () => {
   clearTimeout(typing);
   typing = setTimeout(reporting(refreshList), 150);
 });
+
+// A search lasts while its results are opened, one after another.
+list.addEventListener("click", (event) => event.target.closest("a") && keep("find", query.value));
+query.value = kept("find") ?? "";
+sessionStorage.removeItem("find");
+if (query.value) reporting(refreshList)();
 
 poll(refreshList, 4000);
