@@ -23,6 +23,7 @@ import (
 
 type chatCmd struct {
 	Prompt         string     `short:"p" env:"-" help:"Send this message, print the answer, and exit. Text on a pipe is added to it, or is the message. Calls that need approval are denied."`
+	Image          []string   `env:"-" sep:"none" placeholder:"FILE" help:"Attach this image to the first message. May be repeated."`
 	JSON           bool       `env:"-" help:"With -p or a pipe: print every entry as a line of JSON."`
 	Resume         resumeFlag `env:"-" placeholder:"[ID]" help:"Continue this conversation, or the latest."`
 	PermissionMode modeFlag   `env:"-" placeholder:"MODE" help:"default, acceptEdits, plan, dontAsk or bypassPermissions, no wider than the tool server's own."`
@@ -96,25 +97,31 @@ func (c *chatCmd) talk(ctx context.Context, client pb.ChatServiceClient) error {
 	if err != nil {
 		return err
 	}
+	start := terminal.Start{Conversation: conversation, Mode: pb.PermissionMode(c.PermissionMode)}
+	for _, path := range c.Image {
+		if start.Images, err = terminal.AddImage(start.Images, path); err != nil {
+			return fmt.Errorf("--image: %w", err)
+		}
+	}
 	if c.Prompt != "" || !isatty.IsTerminal(os.Stdin.Fd()) {
-		return c.print(ctx, client, conversation)
+		return c.print(ctx, client, start)
 	}
 	if c.JSON || !isatty.IsTerminal(os.Stdout.Fd()) {
 		fmt.Fprintln(os.Stderr, "toolyard-gateway: give the message with -p, or on standard input")
 		return command.Usage
 	}
-	if conversation, err = terminal.Chat(ctx, client, conversation, pb.PermissionMode(c.PermissionMode)); conversation != "" {
+	if conversation, err = terminal.Chat(ctx, client, start); conversation != "" {
 		fmt.Println("To continue: toolyard-gateway chat --resume", conversation)
 	}
 	return err
 }
 
-func (c *chatCmd) print(ctx context.Context, client pb.ChatServiceClient, conversation string) error {
+func (c *chatCmd) print(ctx context.Context, client pb.ChatServiceClient, start terminal.Start) error {
 	text, err := c.message(ctx)
 	if err != nil {
 		return fmt.Errorf("standard input: %w", err)
 	}
-	end, err := terminal.Printer{Client: client, JSON: c.JSON, Out: os.Stdout, Notes: os.Stderr}.Run(ctx, conversation, text, pb.PermissionMode(c.PermissionMode))
+	end, err := terminal.Printer{Client: client, JSON: c.JSON, Out: os.Stdout, Notes: os.Stderr}.Run(ctx, start, text)
 	switch {
 	case err != nil || end.GetStatus() == pb.RunStatus_RUN_STATUS_COMPLETED:
 		return err

@@ -3,15 +3,21 @@
 package cli
 
 import (
+	"bytes"
 	"context"
 	"fmt"
+	"image"
+	"image/png"
 	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 
+	pb "github.com/toolyard/toolyard/gen/toolyard/v1"
 	"github.com/toolyard/toolyard/internal/app/apptest"
 	"github.com/toolyard/toolyard/internal/gateway/app/gatewaytest"
 	"github.com/toolyard/toolyard/internal/gateway/llm/llmtest"
+	"github.com/toolyard/toolyard/internal/testkit"
 	"github.com/toolyard/toolyard/internal/tool"
 )
 
@@ -71,5 +77,49 @@ func TestAScriptGivesInputAndAMode(t *testing.T) {
 	output, _ := cmd.CombinedOutput()
 	if _, err := os.Stat(tools.Path("f")); err != nil || !strings.Contains(string(output), "was silent") {
 		t.Errorf("%v; the script got %s", err, output)
+	}
+}
+
+func TestTerminalAttachesImages(t *testing.T) {
+	t.Parallel()
+	var encoded bytes.Buffer
+	testkit.Check(png.Encode(&encoded, image.NewGray(image.Rect(0, 0, 8, 8))))
+	dir := t.TempDir()
+	shot := apptest.WriteFile(t, filepath.Join(dir, "my shot.png"), encoded.String())
+	apptest.WriteFile(t, filepath.Join(dir, "notes.png"), "text")
+	model := llmtest.Start(t, llmtest.OpenAI, llmtest.Say("Two grey squares."), llmtest.Say("One."))
+	gateway := gatewaytest.Start(t, apptest.Start(t).Addr, model)
+	cmd := chat(gateway)
+	cmd.Dir = dir
+	s := openScreen(t, cmd)
+	s.press("/image notes.png\r").shows("notes.png: not a PNG", "> /image notes.png")
+	s.press("\x03/image my shot.png\r").shows("With your next message: an image", "!> /image")
+	s.press("/image\r").shows("!With your next message")
+	// Terminals quote or escape the path of a file that is dropped on them.
+	s.press("/image 'my shot.png' \r").shows("With your next message: an image")
+	s.press("What are these?\n/image my\\ shot.png\r").shows("an image, an image", "> What are these?", "!/image my")
+	s.press("\r").shows("What are these? [image] [image]", "Two grey squares.")
+	if sent := model.Last(); sent.Messages[len(sent.Messages)-1].Images != 2 {
+		t.Errorf("the model got %+v", sent.Messages)
+	}
+	output, err := chat(gateway, "-p", "And this?", "--image", shot).CombinedOutput()
+	if sent := model.Last(); err != nil || sent.Messages[len(sent.Messages)-1].Images != 1 {
+		t.Errorf("the script got %s, %v, and the model %+v", output, err, sent.Messages)
+	}
+}
+
+func TestAResumedTerminalsModeWaitsForItsMessage(t *testing.T) {
+	t.Parallel()
+	pieces := make(chan string)
+	tools := apptest.Start(t, apptest.Mode(tool.ModeAcceptEdits))
+	write := llmtest.Reply{Text: "Writing", Pieces: pieces, Calls: []llmtest.Call{{Name: "Write", Input: `{"file_path":"f","content":"x"}`}}}
+	gateway := gatewaytest.Start(t, tools.Addr, llmtest.Start(t, llmtest.OpenAI, write, llmtest.Say("Written."), llmtest.Say("Planned.")))
+	gateway.Send(&pb.ChatRequest{Text: "write"}).UntilDraft("Writing")
+	s := openScreen(t, chat(gateway, "--resume", "--permission-mode", "plan"))
+	s.press("plan the rest\r").shows("(queued)")
+	close(pieces)
+	s.shows("now plan", "Planned.")
+	if _, err := os.Stat(tools.Path("f")); err != nil {
+		t.Errorf("the run under way changed its mode: %v", err)
 	}
 }

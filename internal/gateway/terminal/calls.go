@@ -2,7 +2,6 @@ package terminal
 
 import (
 	"context"
-	"crypto/rand"
 	"time"
 
 	tea "charm.land/bubbletea/v2"
@@ -73,10 +72,8 @@ func (m *model) nextUpdates() tea.Cmd {
 
 // send waits only until the message is stored. Its run arrives through follow.
 func (m *model) send() tea.Cmd {
-	request := &pb.ChatRequest{
-		ConversationId: m.conversation, MessageId: rand.Text(), Text: m.input.Value(), ChosenTools: m.chosen,
-		Images: m.images, PermissionMode: m.mode, CanAnswer: transcript.Answerable(),
-	}
+	request := Start{m.conversation, m.mode, m.images}.request(m.input.Value())
+	request.ChosenTools, request.CanAnswer = m.chosen, transcript.Answerable()
 	m.input.Reset()
 	m.sending, m.chosen, m.images, m.scroll, m.notice, m.undo = true, nil, nil, 0, "", nil
 	m.sentIDs[request.MessageId] = true
@@ -110,7 +107,7 @@ func (m *model) sent(msg sentMsg) tea.Cmd {
 }
 
 func (m *model) respond(reply *pb.ChatServiceRespondRequest) tea.Cmd {
-	reply.ConversationId, m.answered = m.conversation, time.Now()
+	reply.ConversationId, m.answered, m.scroll = m.conversation, time.Now(), 0
 	if filled := reply.GetElicitation().GetContentJson(); filled != "" {
 		m.painter.filled[reply.RequestId] = filled
 	}

@@ -1,7 +1,6 @@
 package terminal
 
 import (
-	"cmp"
 	"fmt"
 	"math"
 	"strings"
@@ -9,7 +8,6 @@ import (
 	"github.com/charmbracelet/x/ansi"
 
 	pb "github.com/toolyard/toolyard/gen/toolyard/v1"
-	"github.com/toolyard/toolyard/internal/gateway/form"
 	"github.com/toolyard/toolyard/internal/gateway/transcript"
 )
 
@@ -49,10 +47,7 @@ func (p *painter) draw(card *transcript.Card, width int) []string {
 	case transcript.Todo:
 		return todoLines(card.Todos, inner)
 	case transcript.Request:
-		if card.Resolved != nil {
-			return hang("  ", append(p.request(card, inner), wrap(card.Outcome(), inner, faint)...))
-		}
-		return hang(attention("? "), append([]string{attention("Waiting for you")}, p.request(card, inner)...))
+		return p.closedRequest(card, width)
 	case transcript.Error:
 		return hang(bad("✗ "), wrap(card.Text, inner, bad))
 	}
@@ -146,50 +141,6 @@ func todoLines(todos []*pb.Todo, width int) []string {
 			mark, paint = good("✓ "), struck
 		}
 		lines = append(lines, hang(mark, wrap(transcript.TodoText(todo), width, paint))...)
-	}
-	return lines
-}
-
-// request never folds an open approval: the person must be able to see all that would run.
-func (p *painter) request(card *transcript.Card, width int) (lines []string) {
-	switch kind := card.Request.GetKind().(type) {
-	case *pb.Request_Approval:
-		if plan := kind.Approval.GetPlan(); plan != "" {
-			lines = p.markdown(plan, width)
-		} else if card.Resolved == nil || p.unfolded {
-			if lines = diffLines(kind.Approval.GetDiff(), width); lines == nil || p.unfolded {
-				lines = append(inputLines(kind.Approval.GetInputJson(), width), lines...)
-			} else {
-				lines = append(lines, wrap("in "+transcript.Visible(kind.Approval.GetSummary()), width, bold)...)
-			}
-			lines = append(lines, wrap(transcript.Visible(kind.Approval.GetReason()), width, faint)...)
-		}
-	case *pb.Request_Question:
-		for _, q := range kind.Question.GetQuestions() {
-			lines = append(lines, wrap(q.GetQuestion()+" "+card.Resolved.GetQuestion().GetAnswers()[q.GetQuestion()], width, plain)...)
-		}
-	case *pb.Request_Elicitation:
-		lines = wrap(kind.Elicitation.GetServer()+": "+kind.Elicitation.GetMessage()+"\n"+transcript.Visible(kind.Elicitation.GetUrl()), width, plain)
-		if filled := p.filled[card.Request.RequestId]; filled != "" && card.State == transcript.Done {
-			lines = append(lines, inputLines(filled, width)...)
-		}
-	}
-	return lines
-}
-
-// inputLines sets out a JSON object's members, with text as it would be used.
-func inputLines(object string, width int) (lines []string) {
-	members := form.Members(object)
-	if members == nil && object != "{}" {
-		return wrap(cmp.Or(transcript.Visible(object), "The input is too long to show."), width, plain)
-	}
-	for _, member := range members {
-		name := transcript.Visible(member.Name) + ": "
-		if room := width - ansi.StringWidth(name); room >= width/2 && !strings.ContainsAny(name, "\n\t") {
-			lines = append(lines, hang(faint(name), wrap(transcript.Visible(member.Text()), room, plain))...)
-		} else {
-			lines = append(lines, wrap(name+transcript.Visible(member.Text()), width, plain)...)
-		}
 	}
 	return lines
 }

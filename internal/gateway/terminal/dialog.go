@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"net/url"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -52,6 +53,9 @@ const (
 
 var errPickOne = errors.New("type the number of one choice")
 
+// consent matches text that is more likely a yes, or a choice with a note, than a reason to deny.
+var consent = regexp.MustCompile(`(?i)^(\d+|y|yes|yeah|yep|ok|okay|sure|fine|allow|allowed|approve|approved|go ahead|go on|do it|proceed)\b`)
+
 func newDialog(request *pb.Request, width int) *dialog {
 	d := &dialog{request: request, input: newInput(), reply: &pb.ChatServiceRespondRequest{RequestId: request.GetRequestId()}}
 	d.input.SetWidth(width)
@@ -72,7 +76,11 @@ func (d *dialog) submit() (complete bool, err error) {
 		return false, nil
 	}
 	current, text := d.steps[0], strings.TrimSpace(d.input.Value())
-	numbers, note, _ := strings.Cut(strings.Replace(text, "：", ": ", 1), ": ")
+	colon := ": " // an answer in one's own words may be a time, such as 1:30
+	if d.request.GetApproval() != nil {
+		colon = ":"
+	}
+	numbers, note, _ := strings.Cut(strings.Replace(text, "：", colon, 1), colon)
 	picked := current.pick(numbers)
 	if picked != nil {
 		text = strings.TrimSpace(note)
@@ -122,7 +130,7 @@ func (d *dialog) askApproval(request *pb.ApprovalRequest) {
 			answer.Allow, answer.WiderChoice = true, request.GetWiderChoices()[picked[0]-firstWider].GetId()
 		case len(picked) == 1:
 			answer.Allow, answer.Remember = picked[0] != 1, picked[0] == 2
-		case picked != nil || len(text) < len("no ") || slices.Contains([]string{"yes", "okay", "allow", "approve"}, strings.ToLower(text)):
+		case picked != nil || len(text) < len("no ") || consent.MatchString(text):
 			return errPickOne // consent must not pass for a reason to deny
 		}
 		answer.Reason = text
@@ -162,7 +170,7 @@ func (d *dialog) askForm(request *pb.ElicitationRequest) {
 	d.reply.Answer = &pb.ChatServiceRespondRequest_Elicitation{Elicitation: answer}
 	s := step{question: "Fill in the form of " + request.GetServer() + "?", options: []string{"Fill it in", "Decline"}}
 	if request.GetUrl() != "" {
-		s.question, s.options[0] = request.GetServer()+" asks you to open the address above, if you trust it.", "Continue"
+		s.question, s.options[0] = request.GetServer()+" asks you to open the address above, if you trust it. Then continue here.", "Continue"
 	}
 	fields, values := form.Fields(request.GetSchemaJson()), url.Values{}
 	s.take = func(picked []int, _ string) error {

@@ -105,6 +105,10 @@ func (m *model) enter(highlight int) tea.Cmd {
 		}
 		return m.report(pb.RecommendationAction_RECOMMENDATION_ACTION_SELECT)
 	}
+	if before, path, ok := cutImageCommand(m.input.Value()); ok {
+		m.attach(before, path)
+		return nil
+	}
 	if m.sending || strings.TrimSpace(m.input.Value()) == "" {
 		return nil
 	}

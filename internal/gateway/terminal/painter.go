@@ -20,6 +20,9 @@ type painter struct {
 	renderers      map[int]*glamour.TermRenderer
 	// filled holds the forms that were answered from here, by request. No log has them.
 	filled map[string]string
+	// asked is the open request that was drawn last.
+	asked      *transcript.Card
+	askedLines []string
 }
 
 type drawing struct {

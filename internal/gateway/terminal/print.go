@@ -2,7 +2,6 @@ package terminal
 
 import (
 	"context"
-	"crypto/rand"
 	"fmt"
 	"io"
 	"time"
@@ -28,8 +27,8 @@ type Printer struct {
 }
 
 // Run returns how the message's run ended. If ctx ends first, the run is cancelled.
-func (p Printer) Run(ctx context.Context, conversation, text string, mode pb.PermissionMode) (*pb.RunEnded, error) {
-	request := &pb.ChatRequest{ConversationId: conversation, MessageId: rand.Text(), Text: text, PermissionMode: mode}
+func (p Printer) Run(ctx context.Context, start Start, text string) (*pb.RunEnded, error) {
+	request := start.request(text)
 	var heard time.Time
 	for {
 		stream, err := p.Client.Chat(ctx, request)

@@ -4,7 +4,9 @@
 package terminal
 
 import (
+	"cmp"
 	"context"
+	"crypto/rand"
 	"errors"
 	"slices"
 	"strings"
@@ -29,9 +31,28 @@ const (
 	settleTime = 700 * time.Millisecond
 )
 
-// Chat runs the full-screen chat until the person leaves, and returns the
-// conversation's id. An empty conversation starts a new one. The mode may be unspecified.
-func Chat(ctx context.Context, client pb.ChatServiceClient, conversation string, mode pb.PermissionMode) (string, error) {
+// Start says where a chat begins. Each field may be unset.
+type Start struct {
+	Conversation string
+	// Mode and Images go with the first message.
+	Mode   pb.PermissionMode
+	Images []*pb.Image
+}
+
+// request is a message with what goes with it. In a conversation that exists,
+// the mode waits for the message's own run, since another may be under way.
+func (s Start) request(text string) *pb.ChatRequest {
+	request := &pb.ChatRequest{ConversationId: s.Conversation, MessageId: rand.Text(), Text: text, Images: s.Images}
+	if s.Conversation == "" {
+		request.PermissionMode = s.Mode
+	} else {
+		request.RunPermissionMode = s.Mode
+	}
+	return request
+}
+
+// Chat runs the full-screen chat until the person leaves, and returns the conversation's id.
+func Chat(ctx context.Context, client pb.ChatServiceClient, start Start) (string, error) {
 	info, err := client.GetModel(ctx, &pb.GetModelRequest{})
 	if err != nil {
 		return "", err
@@ -39,7 +60,7 @@ func Chat(ctx context.Context, client pb.ChatServiceClient, conversation string,
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	m := &model{
-		ctx: ctx, client: client, conversation: conversation, mode: mode, name: info.GetModel(), problem: info.GetAdvice(),
+		ctx: ctx, client: client, conversation: start.Conversation, mode: start.Mode, images: start.Images, name: info.GetModel(), problem: info.GetAdvice(),
 		transcript: transcript.New(), input: newInput(), highlight: -1,
 		sentIDs: map[string]bool{},
 	}
@@ -225,7 +246,7 @@ func (m *model) offerDialog() tea.Cmd {
 	} else if wait := settleTime - time.Since(m.stirred); wait > 0 {
 		return tea.Tick(wait, func(time.Time) tea.Msg { return settledMsg{} })
 	}
-	m.dialog = newDialog(oldest, m.painter.width)
+	m.dialog, m.scroll = newDialog(oldest, m.painter.width), 0
 	return nil
 }
 
@@ -240,6 +261,7 @@ func (m *model) restore(text string) {
 
 func (m *model) restoreMessage(message *pb.UserMessage) {
 	m.restore(message.Text)
+	m.mode = cmp.Or(message.RunPermissionMode, m.mode)
 	m.chosen, m.images = append(m.chosen, message.ChosenTools...), append(m.images, message.Images...)
 }
 

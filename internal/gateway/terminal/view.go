@@ -31,12 +31,14 @@ func (m *model) cardLines(rows int) []string {
 		lines := m.welcomeLines()
 		return append(lines, make([]string, rows)...)[:rows]
 	}
-	var upwards []string
-	cards := m.transcript.Cards()
+	cards, upwards := m.transcript.Cards(), slices.Clone(m.requestLines())
+	what := "request"
 	if m.dialog != nil && len(m.dialog.steps) > 0 && m.dialog.steps[0].details != nil {
-		cards, upwards = nil, wrap(strings.Join(m.dialog.steps[0].details, "\n"), m.painter.width, plain)
-		slices.Reverse(upwards)
+		what, cards, upwards = "list", nil, wrap(strings.Join(m.dialog.steps[0].details, "\n"), m.painter.width, plain)
 	}
+	slices.Reverse(upwards)
+	toDecide := len(upwards)
+	m.top = nil
 	for _, card := range slices.Backward(cards) {
 		room := rows + m.scroll - len(upwards) - 1 // a blank line follows each card
 		if room < 0 {
@@ -51,11 +53,25 @@ func (m *model) cardLines(rows int) []string {
 	m.scroll = min(m.scroll, max(len(upwards)-rows, 0))
 	lines := upwards[m.scroll:min(len(upwards), m.scroll+rows)]
 	slices.Reverse(lines)
+	if above := toDecide - m.scroll - rows; above > 0 && rows > 0 {
+		lines[0] = attention(fmt.Sprintf("↑ %d more lines of this %s: PgUp shows them", above+1, what))
+	}
 	return append(lines, make([]string, rows-len(lines))...)
+}
+
+// requestLines draws the oldest open request, which is the one that a dialog asks about.
+func (m *model) requestLines() []string {
+	if open := m.transcript.Requests(); len(open) > 0 {
+		return m.painter.openRequest(open[0])
+	}
+	return nil
 }
 
 // linesFromTop measures from the card at the top of the screen to the end.
 func (m *model) linesFromTop() (count int) {
+	if count = len(m.requestLines()); m.top == nil {
+		return count
+	}
 	for _, card := range slices.Backward(m.transcript.Cards()) {
 		if count += len(m.painter.lines(card)) + 1; card == m.top {
 			break
@@ -65,7 +81,7 @@ func (m *model) linesFromTop() (count int) {
 }
 
 func (m *model) welcomeLines() []string {
-	const keys = "Enter sends, and Ctrl+J starts a new line.\nEsc stops a run, and Ctrl+C leaves.\nCtrl+G goes back to an earlier message.\nCtrl+O unfolds results. PgUp and the arrows scroll."
+	const keys = "Enter sends, and Ctrl+J starts a new line.\nEsc stops a run, and Ctrl+C leaves.\nCtrl+G goes back to an earlier message.\n/image PATH attaches an image.\nCtrl+O unfolds results. PgUp and the arrows scroll."
 	return hang("  ", append([]string{"", accent(bold("Toolyard")), ""}, wrap(keys, m.painter.width-2, faint)...))
 }
 
