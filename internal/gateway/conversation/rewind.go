@@ -2,6 +2,7 @@ package conversation
 
 import (
 	"context"
+	"errors"
 	"maps"
 	"slices"
 	"strings"
@@ -27,6 +28,9 @@ func (s *Service) Rewind(ctx context.Context, owner string, req *pb.RewindReques
 		return nil, ErrRunning
 	}
 	points, err := s.rewindPoints(ctx, c, req)
+	if err == nil && !req.Preview {
+		err = s.checkOriginalsRest(ctx, owner, points)
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -58,6 +62,19 @@ func (s *Service) Rewind(ctx context.Context, owner string, req *pb.RewindReques
 	response.UnlistedChanges += int32(len(paths) - len(response.Changes))
 	response.NotCovered, response.UndoToken = slices.Compact(slices.Sorted(slices.Values(response.NotCovered))), strings.Join(undo, ",")
 	return response, nil
+}
+
+// checkOriginalsRest finds a running original before any file has changed. Its session would refuse only after the branch's was rewound.
+func (s *Service) checkOriginalsRest(ctx context.Context, owner string, points []store.Mark) error {
+	for _, point := range slices.CompactFunc(slices.Clone(points), func(a, b store.Mark) bool { return a.Session == b.Session }) {
+		c, err := s.Store.ConversationOf(ctx, owner, point.Session)
+		if err != nil && !errors.Is(err, store.ErrNotFound) {
+			return err
+		} else if c.GetRunning() {
+			return ErrRunning.Withf("files cannot be rewound while %q is running, which this message comes from; stop it first", c.Title)
+		}
+	}
+	return nil
 }
 
 // rewindPoints returns the turns to take back, in the order in which they happened.
