@@ -96,7 +96,7 @@ func TestClientCredentialsAskForTheEntrysScopes(t *testing.T) {
 	s := apptest.Start(t, mcptest.Servers{"s": {"url": p.URL + "/mcp", "oauth": oauth}}.Option(t), apptest.Mode(tool.ModeBypass))
 	s.Expect(s.Exec("", "mcp__s__echo", "{}"), apptest.OK)
 	p.change(func() {
-		if p.scope != "read admin" {
+		if p.scope != "read admin" && p.scope != "admin read" { // the SDK keeps them in a map
 			t.Errorf("the scopes were %q", p.scope)
 		}
 	})
