@@ -50,10 +50,13 @@ func instructions(s *session.Session) string {
 }
 
 func (f *instructionFiles) add(path string, depth int) {
-	if slices.Contains(f.paths, path) || len(f.paths) == maxInstructionFiles {
+	if slices.Contains(f.paths, path) || len(f.paths) > maxInstructionFiles {
 		return
 	}
-	f.paths = append(f.paths, path)
+	if f.paths = append(f.paths, path); len(f.paths) > maxInstructionFiles {
+		f.blocks = append(f.blocks, fmt.Sprintf("[Only %d paths are tried for instructions, so %s and any later ones are left out. Tell the user.]", maxInstructionFiles, filepath.Base(path)))
+		return
+	}
 	text, ok := readIfAllowed(f.session, path)
 	if text = strings.TrimSpace(text); !ok || text == "" || slices.Contains(f.texts, text) {
 		return

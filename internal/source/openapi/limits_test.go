@@ -1,6 +1,7 @@
 package openapi_test
 
 import (
+	"fmt"
 	"io"
 	"net/http"
 	"os"
@@ -38,8 +39,13 @@ func TestADescriptionPastALimitIsRefused(t *testing.T) {
 	large := apptest.WriteFile(t, filepath.Join(t.TempDir(), "large.json"), "")
 	testkit.Check(os.Truncate(large, source.MaxMessageBytes+1))
 	dense := apptest.WriteFile(t, filepath.Join(t.TempDir(), "dense.yaml"), "openapi: 3.0.0\nx: ["+strings.Repeat("1,", 4_000_000)+"]")
+	aliases := "openapi: 3.0.0\na0: &a0 " + strings.Repeat("x", 1<<20)
+	for i := range 20 {
+		aliases += fmt.Sprintf("\na%d: &a%[1]d [*a%d, *a%[2]d]", i+1, i)
+	}
 	for description, want := range map[string]string{
 		large: "limit of 64 MiB", serve(t, endless("application/json")): "limit of 64 MiB", dense: "at most 4000000 of the marks",
+		apptest.WriteFile(t, filepath.Join(t.TempDir(), "aliases.yaml"), aliases): "over 128 MiB",
 	} {
 		if problem := shopStatus(t, start(t, "openapi: %q", description)).GetLastError(); !strings.Contains(problem, want) {
 			t.Errorf("the problem is %q, want %q", problem, want)
