@@ -77,7 +77,8 @@ func loadRules(cfg *Config, hooks *hook.Runner, reloading bool) (*team.Rules, er
 		return nil, fmt.Errorf("%s is empty; write {} to have no rules", settings.EmptyFile)
 	}
 	rules, confinement := &settings.Permissions, settings.Sandbox
-	allow, skipped := permission.SkipUnanchored(rules.Allow)
+	allow, skipped := permission.SkipUnusable(rules.Allow)
+	warnings = append(warnings, permission.MeantAsAbsolute(slices.Concat(rules.Deny, rules.Ask), cfg.Workspace)...)
 	rules.Allow, warnings = append(allow, cfg.Allow...), append(warnings, skipped...)
 	if cfg.PermissionMode == "auto" {
 		warnings = append(warnings, "permission mode auto needs a model, which the server never calls; using default")

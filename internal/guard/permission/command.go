@@ -39,6 +39,10 @@ type commandPart struct {
 	traced bool
 }
 
+func (p commandPart) isAllowedBy(r *Rule) bool {
+	return (r.phrase.exact() || !p.NeedsExactRule()) && slices.ContainsFunc(p.Forms(), r.phrase.match)
+}
+
 func (j *judge) readCommand() *commandLine {
 	line := &commandLine{text: strings.TrimSpace(j.req.Access.Command)}
 	if j.req.Spec.Name == powerShell {
@@ -244,9 +248,7 @@ func (j *judge) weighCommand(t *tally) {
 		if part.Inner {
 			continue
 		}
-		i := slices.IndexFunc(rules, func(r *Rule) bool {
-			return (r.phrase.exact() || !part.NeedsExactRule()) && slices.ContainsFunc(part.Forms(), r.phrase.match)
-		})
+		i := slices.IndexFunc(rules, part.isAllowedBy)
 		inside := !slices.ContainsFunc(part.paths, func(p target) bool { return j.workingDirOf(p.resolved) == "" })
 		simpleEdit := part.effect == shell.Edits && part.traced && inside
 		switch {

@@ -123,6 +123,9 @@ func (j *judge) forbidden() (Decision, bool) {
 	if j.err != nil {
 		return deny(j.err.Error(), "")
 	}
+	if parts := j.exceededLimit(); parts != "" {
+		return deny("this session may use "+j.req.Spec.Name+" only as "+parts, "")
+	}
 	if match := j.firstMatch(j.deny); match != "" {
 		return deny("the deny rule "+match, "remove that deny rule")
 	}

@@ -42,6 +42,13 @@ func parsePathPattern(text string) (*pathPattern, error) {
 	if strings.HasPrefix(text, "!") {
 		return nil, errors.New("a negated pattern is not supported; list the paths that are meant")
 	}
+	// Taken as a folder's name, a variable would leave the rule matching nothing.
+	switch first, rest, _ := strings.Cut(text, "/"); first {
+	case "$HOME", "${HOME}":
+		text = "~/" + rest
+	case "$CLAUDE_PROJECT_DIR", "${CLAUDE_PROJECT_DIR}":
+		text = "./" + rest
+	}
 	root := ""
 	switch volume := filepath.VolumeName(text); {
 	case strings.HasPrefix(text, "//"):
@@ -218,3 +225,8 @@ var globEscaper = strings.NewReplacer(`\`, `\\`, `*`, `\*`, `?`, `\?`, `[`, `\[`
 
 // LiteralGlob is the pattern that matches just this path.
 func LiteralGlob(path string) string { return globEscaper.Replace(filepath.ToSlash(path)) }
+
+func exists(path string) bool {
+	_, err := os.Lstat(path)
+	return err == nil
+}

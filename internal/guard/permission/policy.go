@@ -48,7 +48,7 @@ type Options struct {
 type Layer struct {
 	Deny, Ask []string
 	// Only, if not empty, names the only tools that exist. It takes the names,
-	// globs and upstreams that a deny rule does.
+	// globs and upstreams that a deny rule does. Bash(git *) gives just that part of a tool.
 	Only []string
 	// Allow holds remembered approvals and a skill's allowed tools. They never
 	// beat a deny or ask rule.

@@ -154,18 +154,6 @@ func (r *Rule) isUnanchored() bool {
 	return !ok || !strings.Contains(rest, "__")
 }
 
-// SkipUnanchored leaves out the allow rules, such as mcp__*, that Claude Code accepts in a file and then skips.
-func SkipUnanchored(allow []string) (kept, warnings []string) {
-	for _, text := range allow {
-		if r, err := ParseRule(text); err == nil && r.isUnanchored() {
-			warnings = append(warnings, fmt.Sprintf("allow %v; it is skipped", r.checkAllow()))
-		} else {
-			kept = append(kept, text)
-		}
-	}
-	return kept, warnings
-}
-
 // checkAllow refuses the forms that are safe only for holding calls back.
 func (r *Rule) checkAllow() error {
 	if r.isUnanchored() {
