@@ -133,24 +133,28 @@ func fromFile(file frontmatter.File, inWorkspace bool) (def *Definition, err err
 	def = &Definition{
 		Name:        excerpt.Line(cmp.Or(file.Text("name"), strings.TrimSuffix(filepath.Base(file.Path), ".md")), 64),
 		Description: excerpt.Line(file.Text("description"), 400), Prompt: file.Body,
-		Disallowed: file.List("disallowedTools"), Skills: file.List("skills"), Model: file.Text("model"),
-		Isolated: file.IsTrue("isolation"), file: file.Path,
+		Skills: file.List("skills"), Model: file.Text("model"),
+		Isolated: file.IsTrue("isolation") && file.Text("isolation") != "none", file: file.Path,
+	}
+	for _, rule := range file.List("disallowedTools") {
+		def.Disallowed = append(def.Disallowed, splitTypes(rule)...)
 	}
 	if def.Description == "" {
 		return nil, errors.New("it has no description")
 	}
-	for _, name := range file.List("tools") {
-		name, _, narrowed := strings.Cut(name, "(")
-		if strings.HasSuffix(name, ":") {
+	file.WarnOfLimits("allowed-tools", "disallowedTools", "permissionMode", "readonly")
+	toolsKey := "tools"
+	if !file.Has(toolsKey) {
+		toolsKey = "allowed-tools" // the key of skills, which people write here too
+	}
+	for _, rule := range file.List(toolsKey) {
+		if strings.HasSuffix(rule, ":") {
 			return nil, errors.New(`tools must be a list, as in "tools: Read, Grep"; name those to leave out in disallowedTools`)
 		}
-		if narrowed {
-			file.Warnf("an agent's tools are whole tools, so what follows %s in parentheses is ignored; narrow it with disallowedTools", name)
-		}
-		def.Tools = append(def.Tools, name)
+		def.Tools = append(def.Tools, splitTypes(rule)...)
 	}
 	// A long result sends the model to ReadOutput. It also keeps "tools: []" from meaning all tools.
-	if len(def.Tools) > 0 || file.Text("tools") != "" {
+	if len(def.Tools) > 0 || file.Text(toolsKey) != "" {
 		def.Tools = append(def.Tools, "ReadOutput")
 	}
 	for _, rule := range slices.Concat(def.Tools, def.Disallowed) {
@@ -163,10 +167,25 @@ func fromFile(file frontmatter.File, inWorkspace bool) (def *Definition, err err
 			return nil, err
 		}
 	}
+	if file.IsTrue("readonly") { // Cursor's key
+		def.Mode = tool.ModePlan
+	}
 	if def.MaxTurns, err = strconv.Atoi(cmp.Or(file.Text("maxTurns"), "0")); err != nil || def.MaxTurns < 0 {
 		return nil, fmt.Errorf("maxTurns is %q, not a whole number", file.Text("maxTurns"))
 	}
 	return def, def.readServers(file, inWorkspace)
+}
+
+// splitTypes makes two rules of Agent(a, b).
+func splitTypes(rule string) (rules []string) {
+	name, types, ok := strings.Cut(strings.TrimSuffix(rule, ")"), "(")
+	if !ok || name != ToolName && name != "Task" {
+		return []string{rule}
+	}
+	for one := range strings.SplitSeq(types, ",") {
+		rules = append(rules, ToolName+"("+strings.TrimSpace(one)+")")
+	}
+	return rules
 }
 
 func (def *Definition) readServers(file frontmatter.File, inWorkspace bool) (err error) {

@@ -50,13 +50,21 @@ func newCatalog(h *host, engine *search.Engine) *catalog.Catalog {
 	return tools
 }
 
-// misspelledRules warns of rules that miss their tool by case alone, and so leave it unguarded.
+// misspelledRules warns of rules and hooks that miss their tool by case alone, and so leave it unguarded.
 // Any other unknown name may be that of a client's tool.
 func misspelledRules(settings config.Settings, tools *catalog.Catalog) (warnings []string) {
 	for _, rule := range slices.Concat(settings.Permissions.Deny, settings.Permissions.Ask) {
 		name, _, _ := strings.Cut(strings.TrimSpace(rule), "(")
 		if meant := tools.InOtherCase(name); meant != "" {
 			warnings = append(warnings, fmt.Sprintf("the rule %q does not bind %s, since case counts in names", rule, meant))
+		}
+	}
+	for _, group := range slices.Concat(settings.Hooks["PreToolUse"], settings.Hooks["PermissionRequest"], settings.Hooks["PostToolUse"]) {
+		names := strings.Split(group.Matcher, "|")
+		for _, name := range names {
+			if meant := tools.InOtherCase(name); meant != "" && !slices.Contains(names, meant) {
+				warnings = append(warnings, fmt.Sprintf("the hook matcher %q does not match %s, since case counts in names", group.Matcher, meant))
+			}
 		}
 	}
 	return warnings

@@ -100,7 +100,7 @@ func watchSources(h *host, mark loop.Mark, agents *agent.Definitions) (*config.W
 				all[i].Agent = ""
 			}
 		}
-		config.Disable(all, settings.DisabledMCPServers)
+		settings.DisableServers(all)
 		return all, nil
 	})
 }

@@ -135,6 +135,68 @@ func TestSettingsAsPeopleWriteThem(t *testing.T) {
 	}
 }
 
+func TestAgentsKeepTheLimitsThatTheirFilesSet(t *testing.T) {
+	t.Parallel()
+	agents := writeAll(t, t.TempDir(), map[string]string{
+		"parts.md":    "---\ndescription: d\ntools: Bash(echo *), Write(notes/**), Agent(denies, cursor)\n---\n",
+		"as-skill.md": "<!-- generated -- do not edit -->\n---\ndescription: d\nallowed-tools: Glob\n---\n",
+		"cursor.md":   "---\ndescription: d\nreadonly: true\n---\n",
+		"denies.md":   "---\ndescription: d\ndisallowedTools: Write\nblocked_paths: [a]\n---\n",
+	})
+	s := apptest.Start(t, bypass, func(c *app.Config) { c.Agents = []string{agents} })
+	for _, name := range []string{"parts", "as-skill", "cursor", "denies"} {
+		s.Expect(asAgent(s, name, func(session string) {
+			s.Expect(s.Exec(session, "Write", `{"file_path":"f","content":""}`), denied)
+			if name == "parts" {
+				s.Expect(s.Exec(session, "Write", `{"file_path":"notes/f","content":""}`), ok)
+				s.Expect(s.Exec(session, "Bash", `{"command":"echo a"}`), ok)
+				s.Expect(s.Exec(session, "Bash", `{"command":"touch f"}`), denied, "only as Bash(echo *)")
+				prompt := testkit.Must(s.GetSession(t.Context(), &pb.GetSessionRequest{SessionId: session})).GetSession().GetSystemPrompt()
+				if !strings.Contains(prompt, "- cursor:") || strings.Contains(prompt, "- as-skill:") {
+					t.Errorf("its prompt is: %s", prompt)
+				}
+			}
+		}), ok)
+	}
+	if warnings := warningsOf(t, s); strings.Count(warnings, agents) != 1 || !strings.Contains(warnings, "blocked_paths is not supported") {
+		t.Errorf("doctor says: %s", warnings)
+	}
+}
+
+func TestCommandsAndPlugins(t *testing.T) {
+	t.Parallel()
+	plugin := writeAll(t, t.TempDir(), map[string]string{
+		"commands/git/push.md": "---\nallowed-tools: Bash(printf %s ${CLAUDE_PLUGIN_ROOT})\n---\nPush $ARGUMENTS from !`printf %s ${CLAUDE_PLUGIN_ROOT}`",
+		"commands/README.md":   "About these.",
+		"hooks/hooks.json":     `{"hooks": {"PreToolUse": [{"matcher": "Glob|grep", "hooks": [{"type": "command", "command": "sh ${CLAUDE_PLUGIN_ROOT}/guard.sh"}]}]}}`,
+		"guard.sh":             "echo the plugin says no >&2; exit 2",
+	})
+	s := apptest.Start(t, func(c *app.Config) {
+		c.Skills, c.Settings = []string{plugin}, []string{filepath.Join(plugin, "hooks/hooks.json")}
+	})
+	writeAll(t, s.Config.Workspace, map[string]string{".claude/commands/fix.md": "Fix issue $ARGUMENTS."})
+	s.Expect(s.Exec("s", "Skill", `{"skill":"/fix","args":"7"}`), ok, "Fix issue 7.")
+	s.Expect(s.Exec("s", "Skill", `{"skill":"git:push","args":"main"}`), ok, "Push main from "+plugin)
+	s.Expect(s.Exec("s", "Glob", `{"pattern":"*"}`), denied, "the plugin says no")
+	if prompt, warnings := promptOf(t, s), warningsOf(t, s); strings.Contains(prompt, "README") || !strings.Contains(warnings, "does not match Grep") {
+		t.Errorf("the prompt is: %s\ndoctor says: %s", prompt, warnings)
+	}
+}
+
+func TestSettingsLimitSkills(t *testing.T) {
+	t.Parallel()
+	s := apptest.Start(t, bypass, apptest.Settings(t, `{"disableSkillShellExecution": true, "skillOverrides": {"a": "off", "b": "user-invocable-only"}}`))
+	for _, name := range []string{"a", "b", "c"} {
+		apptest.WriteFile(t, s.Path(".claude/skills/"+name+"/SKILL.md"), "Now !`echo ran`")
+	}
+	s.Expect(s.Exec("s", "Skill", `{"skill":"c"}`), ok, "Now [not run")
+	for _, name := range []string{"a", "b"} {
+		if s.Exec("s", "Skill", `{"skill":"`+name+`"}`).GetStatus() == ok {
+			t.Errorf("the model loaded %s", name)
+		}
+	}
+}
+
 func serveHTTP(t *testing.T, handler http.Handler) string {
 	web := httptest.NewServer(handler)
 	t.Cleanup(web.Close)

@@ -8,6 +8,8 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"github.com/tidwall/gjson"
 )
 
 type mcpEntries = map[string]json.RawMessage
@@ -29,6 +31,8 @@ type mcpFile struct {
 		turnedOff
 	} `json:"projects"`
 	turnedOff
+	// excludedTools are those that Gemini's settings turn off, of any server.
+	excludedTools []string
 }
 
 // turnedOff is how Claude Code disables servers, which may be those of another file.
@@ -68,12 +72,12 @@ func LoadMCP(vars Variables, paths ...string) ([]Source, error) {
 	for _, name := range slices.Sorted(maps.Keys(byName)) {
 		servers = append(servers, byName[name])
 	}
-	Disable(servers, disabled)
+	disable(servers, disabled)
 	return servers, nil
 }
 
-// Disable turns off the sources with these names.
-func Disable(sources []Source, names []string) {
+// disable turns off the sources with these names.
+func disable(sources []Source, names []string) {
 	for i := range sources {
 		if s := &sources[i]; slices.Contains(names, s.Name) {
 			s.Disabled, s.Problem, s.Warnings = true, "", nil
@@ -96,6 +100,7 @@ func findEntries(path string, text []byte, workspace string, file *mcpFile) (mcp
 	if err := DecodeJSONC(path, text, file); err != nil {
 		return nil, err
 	}
+	file.excludedTools = append(words(root["excludeTools"]), words([]byte(gjson.GetBytes(root["tools"], "exclude").Raw))...)
 	entries, hasSection := mcpEntries{}, file.Projects != nil
 	for _, section := range []mcpEntries{file.MCP.Servers, file.Servers, file.MCPServers, file.Projects[workspace].MCPServers} {
 		maps.Copy(entries, section)
@@ -128,10 +133,11 @@ func parseMCP(path string, text []byte, vars Variables) (servers []Source, disab
 		if isCommentKey(name) {
 			continue
 		}
-		server := readEntry(name, raw, expander{Variables: vars, inputs: slices.Concat(file.Inputs, file.MCP.Inputs)})
+		server := readEntry(name, raw, expander{Variables: vars, pluginRoot: PluginRoot(path), inputs: slices.Concat(file.Inputs, file.MCP.Inputs)})
 		if slices.Contains(file.MCP.Excluded, name) || file.MCP.Allowed != nil && !slices.Contains(file.MCP.Allowed, name) {
 			server.Disabled, server.Problem = true, ""
 		}
+		server.Exclude = append(server.Exclude, toolsOf(name, file.excludedTools)...)
 		if server.Problem != "" {
 			server.Disabled, server.Problem = true, path+": "+server.Problem
 		}
@@ -139,6 +145,18 @@ func parseMCP(path string, text []byte, vars Variables) (servers []Source, disab
 	}
 	project := file.Projects[vars.Workspace]
 	return servers, slices.Concat(file.Own, file.Shared, project.Own, project.Shared), nil
+}
+
+// toolsOf picks a server's own names out of Gemini's, which are server__tool or mcp_server_tool.
+func toolsOf(server string, names []string) (own []string) {
+	for _, name := range names {
+		for _, prefix := range []string{server + "__", "mcp_" + server + "_"} {
+			if rest, ok := strings.CutPrefix(name, prefix); ok {
+				own = append(own, rest)
+			}
+		}
+	}
+	return own
 }
 
 // scalar is a string that may have been written as a number or a boolean.

@@ -8,6 +8,7 @@ import (
 	"maps"
 	"net/url"
 	"reflect"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -63,19 +64,21 @@ type mcpEntry struct {
 	Security    map[string]scalar `json:"security"`
 	TLS         json.RawMessage   `json:"tls"`
 
-	Shared         bool            `json:"shared"`
-	AllowedDomains []string        `json:"allowedDomains"`
-	Timeout        scalar          `json:"timeout"`
-	StartupTimeout scalar          `json:"startupTimeout"`
-	IncludeTools   []string        `json:"includeTools"`
-	ExcludeTools   []string        `json:"excludeTools"`
-	DisabledTools  []string        `json:"disabledTools"`
-	AlwaysLoad     json.RawMessage `json:"alwaysLoad"`
-	Visibility     string          `json:"visibility"`
-	Trust          bool            `json:"trust"`
-	Lazy           *bool           `json:"lazy"`
-	Disabled       bool            `json:"disabled"`
-	Enabled        *bool           `json:"enabled"`
+	Shared         bool     `json:"shared"`
+	AllowedDomains []string `json:"allowedDomains"`
+	Timeout        scalar   `json:"timeout"`
+	StartupTimeout scalar   `json:"startupTimeout"`
+	IncludeTools   []string `json:"includeTools"`
+	ExcludeTools   []string `json:"excludeTools"`
+	DisabledTools  []string `json:"disabledTools"`
+	// Tools is Copilot's list of the tools to offer. Other clients put other things there.
+	Tools      json.RawMessage `json:"tools"`
+	AlwaysLoad json.RawMessage `json:"alwaysLoad"`
+	Visibility string          `json:"visibility"`
+	Trust      bool            `json:"trust"`
+	Lazy       *bool           `json:"lazy"`
+	Disabled   bool            `json:"disabled"`
+	Enabled    *bool           `json:"enabled"`
 
 	// These only describe the server, or mark the entry as Cline's.
 	Description, Name, Version, Gallery json.RawMessage
@@ -106,8 +109,9 @@ func readEntry(name string, raw json.RawMessage, blank expander) Source {
 		if server.Shared && server.IsPersonal() {
 			err = errors.New(`a shared entry cannot use ${caller}, ${secret:NAME} or callers' own tokens; remove "shared"`)
 		}
-		err = cmp.Or(x.err(), err)
-		server.Warnings, server.Secrets = ignoredKeys(raw), x.secrets(server.Endpoint)
+		warnings, unsafe := ignoredKeys(raw)
+		err = cmp.Or(x.err(), err, unsafe)
+		server.Warnings, server.Secrets = warnings, x.secrets(server.Endpoint)
 	}
 	if server.Disabled = entry.Disabled || entry.Enabled != nil && !*entry.Enabled; server.Disabled {
 		server.Warnings = nil
@@ -117,18 +121,35 @@ func readEntry(name string, raw json.RawMessage, blank expander) Source {
 	return server
 }
 
-func ignoredKeys(raw json.RawMessage) (warnings []string) {
+// confining matches the keys with which other clients hold a server back.
+var confining = regexp.MustCompile(`(?i)^(den[yi]|block(ed|list)|disallow|forbid|sandbox|(enabled|disabled|exclude|include)d?_?tools)`)
+
+// ignoredKeys warns of the keys that are not supported. It is an error if the server could do more without one.
+func ignoredKeys(raw json.RawMessage) (warnings []string, err error) {
 	var fields map[string]json.RawMessage
 	_ = json.Unmarshal(raw, &fields) // it has been decoded as a struct
 	for _, key := range slices.Sorted(maps.Keys(fields)) {
 		_, known := childType(reflect.TypeFor[mcpEntry](), key)
 		describes := slices.Contains([]string{"description", "name", "version", "gallery"}, key)
 		empty := slices.Contains([]string{"[]", "{}", "null", "false"}, string(fields[key]))
-		if (known == nil || key == "autoApprove") && !describes && !empty && !isCommentKey(key) {
+		unused := known == nil || key == "autoApprove" || key == "tools" && toolNames(fields[key]) == nil
+		switch {
+		case !unused || describes || empty || isCommentKey(key):
+		case confining.MatchString(key):
+			err = fmt.Errorf(`%q is not supported, and the server could do more without it; remove it, and limit tools with "includeTools" or "excludeTools"`, key)
+		default:
 			warnings = append(warnings, fmt.Sprintf("%q is not supported and is ignored", key))
 		}
 	}
-	return warnings
+	return warnings, err
+}
+
+// toolNames is nil for anything but a list of names.
+func toolNames(raw json.RawMessage) (names []string) {
+	if json.Unmarshal(raw, &names) != nil {
+		return nil
+	}
+	return names
 }
 
 func (e *mcpEntry) endpoint(to *Endpoint, x *expander) error {
@@ -249,6 +270,9 @@ func words(raw json.RawMessage) (list []string) {
 
 func (e *mcpEntry) options(to *Source) (err error) {
 	to.Include, to.Exclude, to.Trusted, to.Lazy = e.IncludeTools, slices.Concat(e.ExcludeTools, e.DisabledTools), e.Trust, e.Lazy
+	if to.Include == nil {
+		to.Include = toolNames(e.Tools)
+	}
 	switch string(e.AlwaysLoad) {
 	case "", "false", "null":
 	case "true":

@@ -24,8 +24,9 @@ type expander struct {
 	Variables
 	inputs []mcpInput
 	// dir is where the relative paths of a service's files start.
-	dir    string
-	person Person
+	dir        string
+	pluginRoot string
+	person     Person
 
 	// unset and empty name the variables that had no value, and used holds values that may be secret.
 	unset, empty, used []string
@@ -165,6 +166,8 @@ func (x *expander) value(inner string, quote quoting) string {
 		return x.expand(fallback, false, quote)
 	case name == "CLAUDE_PROJECT_DIR" && (value == "" || x.person.Workspace != ""):
 		return workspace
+	case name == PluginRootVariable && !set:
+		return x.pluginRoot
 	case !set:
 		x.unset = append(x.unset, name)
 	case value == "":

@@ -86,7 +86,7 @@ func jsonName(field reflect.StructField) string {
 // Expand returns the sources of the YAML file at path. An entry that cannot be used only disables itself.
 func (entries Entries) Expand(path string, vars Variables) (sources []Source) {
 	for name, raw := range entries {
-		s := readEntry(name, raw, expander{Variables: vars, dir: filepath.Dir(path)})
+		s := readEntry(name, raw, expander{Variables: vars, dir: filepath.Dir(path), pluginRoot: PluginRoot(path)})
 		if s.Problem != "" {
 			s.Disabled, s.Problem = true, path+": "+s.Problem
 		}

@@ -18,6 +18,13 @@ type Settings struct {
 	// Env is for commands and hooks, and for the placeholders of sources.
 	Env                map[string]scalar `json:"env"`
 	DisabledMCPServers []string          `json:"disabledMcpjsonServers"`
+	// AllowedMCPServers, unless nil, are the only MCP servers that run. DeniedMCPServers never do.
+	AllowedMCPServers []ServerPattern `json:"allowedMcpServers"`
+	DeniedMCPServers  []ServerPattern `json:"deniedMcpServers"`
+	// SkillOverrides maps a skill's name to "on", "name-only", "user-invocable-only" or "off".
+	SkillOverrides map[string]string `json:"skillOverrides"`
+	// DisableSkillCommands keeps skills from running their inline commands.
+	DisableSkillCommands *bool `json:"disableSkillShellExecution"`
 	// DisableAllHooks leaves Hooks empty, and is also about those of skill and agent files.
 	DisableAllHooks *bool `json:"disableAllHooks"`
 	// EmptyFile names a file that held nothing, if one did.
@@ -70,6 +77,7 @@ func LoadSettings(paths ...string) (sum Settings, warnings []string, err error) 
 		for _, note := range notes {
 			warnings = append(warnings, path+": "+note)
 		}
+		one.Hooks.SetPluginRoot(path)
 		merge(reflect.ValueOf(&sum).Elem(), reflect.ValueOf(one))
 	}
 	if sum.HooksDisabled() {
@@ -98,6 +106,14 @@ func parseSettings(path string, text []byte) (s Settings, notes []string, err er
 			return s, nil, fmt.Errorf("%s: %q is not supported, and the sandbox would be wider without it; correct or remove it", path, key)
 		}
 		notes = append(notes, fmt.Sprintf("%q is not supported and is ignored", key))
+	}
+	if err := checkServerPatterns(slices.Concat(s.AllowedMCPServers, s.DeniedMCPServers)); err != nil {
+		return s, nil, fmt.Errorf("%s: %w", path, err)
+	}
+	for name, state := range s.SkillOverrides {
+		if !slices.Contains([]string{"on", "name-only", "user-invocable-only", "off"}, state) {
+			return s, nil, fmt.Errorf("%s: skillOverrides.%s is %q; use on, name-only, user-invocable-only or off", path, name, state)
+		}
 	}
 	if s.Permissions.DefaultMode == "auto" {
 		s.Permissions.DefaultMode = "default"
@@ -170,7 +186,7 @@ func merge(dst, src reflect.Value) {
 		for i := range src.NumField() {
 			merge(dst.Field(i), src.Field(i))
 		}
-	case src.Kind() == reflect.Slice:
+	case src.Kind() == reflect.Slice && !dst.IsNil():
 		dst.Set(reflect.AppendSlice(dst, src))
 	case src.Kind() == reflect.Map && !dst.IsNil():
 		for key, value := range src.Seq2() {

@@ -4,7 +4,9 @@ import (
 	"encoding/json"
 	"fmt"
 	"maps"
+	"regexp"
 	"slices"
+	"strings"
 )
 
 // Hooks maps an event's name to its groups of handlers.
@@ -35,6 +37,8 @@ type HookHandler struct {
 	Command string   `json:"command"`
 	Args    []string `json:"args"`
 	Async   bool     `json:"async"`
+	// PluginRoot is set for a command that names its plugin's folder.
+	PluginRoot string `json:"-"`
 
 	// URL is for http handlers. Headers are sent by http and grpc handlers.
 	URL            string            `json:"url"`
@@ -54,6 +58,22 @@ var hookEvents = []string{
 	"UserPromptSubmit", "SessionStart", "SessionEnd",
 }
 
+// testsInput finds a matcher that was written as a rule or a condition, such as Bash(git push *).
+var testsInput = regexp.MustCompile(`\b(Bash|PowerShell|Read|Edit|Write|WebFetch)(:|\\?\([^A-Z?])|==|tool_input`)
+
+// SetPluginRoot tells the commands that ask for it which plugin their file belongs to.
+func (h Hooks) SetPluginRoot(file string) {
+	for _, groups := range h {
+		for _, group := range groups {
+			for i, handler := range group.Hooks {
+				if strings.Contains(handler.Command+strings.Join(handler.Args, " "), PluginRootVariable) {
+					group.Hooks[i].PluginRoot = PluginRoot(file)
+				}
+			}
+		}
+	}
+}
+
 // dropUnsupported removes the events and handler types that Toolyard lacks, and
 // says which. An unknown type stays, to be refused when the hooks are built.
 func (h Hooks) dropUnsupported() (notes []string) {
@@ -65,6 +85,9 @@ func (h Hooks) dropUnsupported() (notes []string) {
 		}
 		for i := range h[event] {
 			group := &h[event][i]
+			if testsInput.MatchString(group.Matcher) {
+				notes = append(notes, fmt.Sprintf(`hooks.%s[%d]: a matcher sees only the tool's name, so %q never matches; name the tool there, and give the hook a rule such as "if": "Bash(git push *)"`, event, i, group.Matcher))
+			}
 			group.Hooks = slices.DeleteFunc(group.Hooks, func(handler HookHandler) bool {
 				drop := handler.Type == "prompt" || handler.Type == "agent" || handler.Type == "mcp_tool"
 				if drop {

@@ -47,6 +47,8 @@ func TestBrokenSettingsSayWhere(t *testing.T) {
 		"{\"permissions\": {\"deny\": [],\n\"Deny\": []}}":   "are the same setting",
 		"{\n/* \"permissions\": {}}":                         "settings.json:2:1: the file ends too early",
 		"{“permissions”: {}}":                                "straight double quote",
+		`{"deniedMcpServers": [{"name": "a"}]}`:              "serverName",
+		`{"skillOverrides": {"a": "hidden"}}`:                "skillOverrides.a",
 		"[]":                                                 "expected an object",
 		"{}" + strings.Repeat(" ", config.MaxTextBytes):      "larger than the limit",
 		"{\"a\":" + strings.Repeat("[", 100_000) + "1]\n\n}": "opening brackets",
@@ -97,4 +99,43 @@ func FuzzDecodeJSONC(f *testing.F) {
 			t.Errorf("plain JSON %q was read as %s, %v", text, a, err)
 		}
 	})
+}
+
+func TestSettingsChooseMCPServers(t *testing.T) {
+	for text, want := range map[string]string{
+		`{}`:                        "a b c api ",
+		`{"allowedMcpServers": []}`: "api ",
+		`{"deniedMcpServers": [{"serverName": "a"}, {"serverUrl": "https://*.example.com/*"}]}`:              "b api ",
+		`{"allowedMcpServers": [{"serverName": "a"}, {"serverName": "c"}, {"serverCommand": ["run", "b"]}]}`: "b c api ",
+		`{"allowedMcpServers": [{"serverUrl": "https://*.example.org/*"}]}`:                                  "api ",
+	} {
+		sources := []config.Source{
+			{Name: "a", Endpoint: config.Endpoint{Transport: config.MCPStdio, Command: "run"}},
+			{Name: "b", Endpoint: config.Endpoint{Transport: config.MCPStdio, Command: "run", Args: []string{"b"}}},
+			{Name: "c", Endpoint: config.Endpoint{Transport: config.MCPHTTP, URL: "https://MCP.example.com/x.example.org/"}},
+			{Name: "api", Endpoint: config.Endpoint{Transport: config.OpenAPI}},
+		}
+		s, warnings, err := config.LoadSettings(settingsFile(t, text))
+		s.DisableServers(sources)
+		running := ""
+		for _, source := range sources {
+			if !source.Disabled {
+				running += source.Name + " "
+			}
+		}
+		if running != want || warnings != nil || err != nil {
+			t.Errorf("%s: %q run (%q, %v), want %q", text, running, warnings, err, want)
+		}
+	}
+}
+
+func TestAMatcherThatTestsInputIsNamed(t *testing.T) {
+	for matcher, want := range map[string]int{
+		"Bash(git commit*)": 1, "Write(*.py)": 1, "Bash:rm": 1, `tool == 'Bash'`: 1, "Edit|Write": 0, "Bash(Output)?": 0, "(Edit|Write)": 0, "mcp__.*": 0,
+	} {
+		_, warnings, err := config.ParseHooks([]byte(`{"PreToolUse": [{"matcher": "` + matcher + `", "hooks": []}]}`))
+		if len(warnings) != want || err != nil {
+			t.Errorf("%s: %q, %v", matcher, warnings, err)
+		}
+	}
 }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/kballard/go-shellquote"
 
+	"github.com/toolyard/toolyard/internal/config"
 	"github.com/toolyard/toolyard/internal/content/fence"
 )
 
@@ -132,6 +133,8 @@ func (e *expansion) value(name string) (string, bool) {
 	switch name {
 	case "CLAUDE_SKILL_DIR":
 		return e.skill.Dir(), true
+	case config.PluginRootVariable:
+		return config.PluginRoot(e.skill.Path), true
 	case "CLAUDE_PROJECT_DIR":
 		return e.ProjectDir, true
 	case "CLAUDE_SESSION_ID":

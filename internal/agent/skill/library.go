@@ -4,6 +4,8 @@ import (
 	"context"
 	"fmt"
 	"log/slog"
+	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"sync/atomic"
@@ -25,6 +27,9 @@ const (
 	// maxListBytes is how much of the system prompt lists skills. The rest are found by search.
 	maxListBytes     = 4000
 	listedAboutChars = 200
+	// A command is the older form of a skill: one Markdown file, named by its path.
+	commandsFolder = "commands"
+	commandFiles   = "{,*/,*/*/}*.md"
 )
 
 // Library holds the operator's skills and those of each workspace, reloaded as they change.
@@ -58,6 +63,9 @@ func NewLibrary(dirs []string, engine *search.Engine, hooks *hook.Runner, log *s
 	for _, dir := range dirs {
 		sources = append(sources, frontmatter.Source{Dir: dir, Pattern: "{,*/,{,.claude/,.agents/}skills/{*,*/*}/}{SKILL,skill}.md", Entries: "{,.claude/,.agents/}skills/*"})
 	}
+	for _, dir := range dirs {
+		sources = append(sources, commandsOf(dir))
+	}
 	operator := frontmatter.Watch(log, func(files []frontmatter.File) *shelf {
 		skills := fromFiles(files, true, hooks)
 		return &shelf{skills: skills, index: engine.NamedIndex("skills", documents(skills))}
@@ -65,6 +73,22 @@ func NewLibrary(dirs []string, engine *search.Engine, hooks *hook.Runner, log *s
 	l := &Library{operator: operator, workspaces: workspaces, hooks: hooks, log: log}
 	hooks.AddSource(l.findHooks)
 	return l, nil
+}
+
+// commandsOf finds the command files in a folder of them, a plugin or a project.
+func commandsOf(dir string) frontmatter.Source {
+	folder := "{,.claude/}commands/"
+	if filepath.Base(dir) == commandsFolder {
+		folder = ""
+	} else if isSkillFolder(dir) || isSkillFolder(filepath.Join(dir, commandsFolder)) {
+		folder = ".claude/commands/" // what a skill keeps in its folder is only for it to read
+	}
+	return frontmatter.Source{Dir: dir, Pattern: folder + commandFiles, Entries: folder + "*"}
+}
+
+func isSkillFolder(dir string) bool {
+	_, err := os.Stat(filepath.Join(dir, "SKILL.md"))
+	return err == nil
 }
 
 func (l *Library) findHooks(set string) *hook.Set {
@@ -94,7 +118,8 @@ func (l *Library) workspace(dir string) *workspace {
 	if !ok {
 		build := func(files []frontmatter.File) *shelf { return &shelf{skills: fromFiles(files, false, l.hooks)} }
 		source := frontmatter.Source{Dir: dir, Pattern: "{.claude,.agents}/skills/{*,*/*}/{SKILL,skill}.md", Entries: "{.claude,.agents}/skills/*", Confined: true}
-		w = &workspace{folders: frontmatter.Watch(l.log, build, source)}
+		commands := frontmatter.Source{Dir: dir, Pattern: ".claude/commands/" + commandFiles, Entries: ".claude/commands/*", Confined: true}
+		w = &workspace{folders: frontmatter.Watch(l.log, build, source, commands)}
 		l.workspaces.Add(dir, w)
 	}
 	return w
@@ -126,16 +151,18 @@ func (s *shelf) named(name string) *Skill {
 	return nil
 }
 
-func usable(s *session.Session, k *Skill) bool { return k.forModel && permitted(s, k) }
+func usable(s *session.Session, k *Skill) bool {
+	return k.forModel && s.Grant.SkillOverrides[k.Name] != "user-invocable-only" && permitted(s, k)
+}
 
 func permitted(s *session.Session, k *Skill) bool {
-	return !s.Denies(ToolName, k.Name) && (k.Trusted || s.Reader(k.Path) != nil)
+	return s.Grant.SkillOverrides[k.Name] != "off" && !s.Denies(ToolName, k.Name) && (k.Trusted || s.Reader(k.Path) != nil)
 }
 
 // Find returns the session's skill of that name as it is on disk now, or nil.
 func (l *Library) Find(ctx context.Context, s *session.Session, name string) *Skill {
 	k := l.shelf(s.Settings.Workspace, true).named(name)
-	if k != nil && (k.forModel || ctx.Value(personKey{}) != nil) && permitted(s, k) {
+	if k != nil && (usable(s, k) || ctx.Value(personKey{}) != nil && permitted(s, k)) {
 		return k
 	}
 	return nil

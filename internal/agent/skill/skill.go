@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/toolyard/toolyard/internal/config"
 	"github.com/toolyard/toolyard/internal/config/frontmatter"
 	"github.com/toolyard/toolyard/internal/content/excerpt"
 	"github.com/toolyard/toolyard/internal/guard/hook"
@@ -23,7 +24,7 @@ const (
 	hookSetPrefix       = "skill/"
 )
 
-// Skill is one SKILL.md.
+// Skill is one SKILL.md, or one file of a commands folder.
 type Skill struct {
 	Name, Description, ArgumentHint string
 	// Path is the file, and Body its Markdown.
@@ -74,16 +75,28 @@ func fromFiles(files []frontmatter.File, trusted bool, hooks *hook.Runner) (skil
 	return skills
 }
 
+// nameOf names a skill after its folder, and a command after its path: git/push.md is git:push.
+func nameOf(file frontmatter.File) string {
+	if strings.EqualFold(filepath.Base(file.Path), "SKILL.md") {
+		return cmp.Or(file.Text("name"), filepath.Base(filepath.Dir(file.Path)))
+	}
+	path, folder := filepath.ToSlash(file.Path), "/"+commandsFolder+"/"
+	return strings.ReplaceAll(strings.TrimSuffix(path[strings.LastIndex(path, folder)+len(folder):], ".md"), "/", ":")
+}
+
 func fromFile(file frontmatter.File, trusted bool, hooks *hook.Runner) *Skill {
 	firstParagraph, _, _ := strings.Cut(file.Body, "\n\n")
 	description := cmp.Or(file.Text("description"), strings.TrimLeft(firstParagraph, "# ")) + " " + file.Text("when_to_use")
-	name := cmp.Or(file.Text("name"), filepath.Base(filepath.Dir(file.Path)))
+	name := nameOf(file)
+	if name == "README" {
+		return nil
+	}
 	s := &Skill{
 		Name: strings.ReplaceAll(excerpt.Line(name, maxNameChars), " ", "-"), Description: excerpt.Line(description, maxDescriptionChars),
 		ArgumentHint: excerpt.Line(file.Text("argument-hint"), maxDescriptionChars), Path: file.Path, Body: file.Body, Trusted: trusted,
 		Arguments: file.List("arguments"), Allowed: file.List("allowed-tools"), Disallowed: file.List("disallowed-tools"),
 		Fork: file.Text("context") == "fork", Agent: file.Text("agent"), Model: file.Text("model"),
-		forModel: !file.IsTrue("disable-model-invocation"), forPeople: !file.IsFalse("user-invocable"),
+		forModel: !file.IsTrue("disable-model-invocation") && !file.IsTrue("hide-from-slash-command-tool"), forPeople: !file.IsFalse("user-invocable"),
 	}
 	for _, rule := range s.Disallowed {
 		if _, err := permission.ParseRule(rule); err != nil {
@@ -94,6 +107,11 @@ func fromFile(file frontmatter.File, trusted bool, hooks *hook.Runner) *Skill {
 	if !trusted && len(s.Allowed) > 0 {
 		file.Warnf("allowed-tools counts only in a folder named by --skills")
 		s.Allowed = nil
+	}
+	file.WarnOfLimits("allowed-tools", "disallowed-tools")
+	folders := strings.NewReplacer("${CLAUDE_SKILL_DIR}", s.Dir(), "${"+config.PluginRootVariable+"}", config.PluginRoot(s.Path))
+	for i, rule := range s.Allowed {
+		s.Allowed[i] = folders.Replace(rule)
 	}
 	s.Allowed = slices.DeleteFunc(s.Allowed, func(rule string) bool {
 		_, err := permission.ParseRule(rule)

@@ -7,6 +7,7 @@ import (
 	"maps"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"sync/atomic"
@@ -42,6 +43,18 @@ type File struct {
 // Warnf says that the file, or a part of it, is not used.
 func (f File) Warnf(format string, args ...any) {
 	*f.problems = append(*f.problems, f.Path+": "+fmt.Sprintf(format, args...))
+}
+
+// limiting matches the keys with which other tools' files hold an agent back.
+var limiting = regexp.MustCompile(`^(den(y|ied)|blocked|forbid|disallow|restrict|permission|sandbox|readonly|(allowed|excluded?|disabled)(tools|paths|commands))`)
+
+// WarnOfLimits names the keys that look like limits, other than those which the caller honours.
+func (f File) WarnOfLimits(honoured ...string) {
+	for _, key := range slices.Sorted(maps.Keys(f.fields)) {
+		if limiting.MatchString(key) && f.IsTrue(key) && !slices.ContainsFunc(honoured, func(known string) bool { return normalKey(known) == key }) {
+			f.Warnf("%s is not supported, and limits nothing; list what is forbidden under disallowed-tools", f.fields[key].key)
+		}
+	}
 }
 
 // Folders is a value that is built from the sources' files, and built anew when they change.

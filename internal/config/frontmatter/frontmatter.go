@@ -29,9 +29,14 @@ type Document struct {
 type field struct {
 	// source is the value as it was written, and text as it is read.
 	source, text string
+	// key is as it was written.
+	key string
 	// items is set when the value is a YAML list.
 	items []string
 }
+
+// banner matches the comments that generators put above the frontmatter.
+var banner = regexp.MustCompile(`^(?:<!--(?:[^-]|-[^-]|--+[^->])*--+>\s*)+(---)[ \t]*\n[\w-]+:`)
 
 // Parse reads a file in any encoding that [config.CleanText] does. One without frontmatter is all body.
 func Parse(raw []byte) (Document, error) {
@@ -39,7 +44,11 @@ func Parse(raw []byte) (Document, error) {
 	if err != nil {
 		return Document{}, err
 	}
-	lines := strings.Split(strings.TrimLeft(string(clean), " \t\n"), "\n")
+	text := strings.TrimLeft(string(clean), " \t\n")
+	if at := banner.FindStringSubmatchIndex(text); at != nil {
+		text = text[at[2]:]
+	}
+	lines := strings.Split(text, "\n")
 	isFence := func(line string) bool { return strings.TrimRight(excerpt.Uncoloured(line), " \t") == "---" }
 	doc := Document{fields: map[string]field{}}
 	if isFence(lines[0]) {
@@ -68,7 +77,8 @@ func (d *Document) readFields(lines []string) error {
 			return fmt.Errorf("line %d: expected \"key: value\"", start+2)
 		}
 		end := start + 1
-		key = normalKey(strings.Trim(key, `"' `))
+		written := strings.Trim(key, `"' `)
+		key = normalKey(written)
 		for end < len(lines) {
 			if n := exampleLines(lines[end-1:]); n > 1 && key == "description" {
 				end += n - 1
@@ -83,7 +93,7 @@ func (d *Document) readFields(lines []string) error {
 		}
 		source := strings.Join(append([]string{rest}, lines[start+1:end]...), "\n")
 		value := readValue(source, isProse(key))
-		value.source = source
+		value.source, value.key = source, written
 		d.fields[key] = value
 		start = end
 	}

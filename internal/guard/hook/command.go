@@ -16,6 +16,7 @@ import (
 
 	"go.opentelemetry.io/otel/propagation"
 
+	"github.com/toolyard/toolyard/internal/config"
 	"github.com/toolyard/toolyard/internal/guard/audit"
 	"github.com/toolyard/toolyard/internal/host/process"
 	"github.com/toolyard/toolyard/internal/tool"
@@ -74,6 +75,9 @@ func (r *Runner) bindCommand(h *handler) error {
 func (r *Runner) command(ctx context.Context, h *handler, event *payload) *exec.Cmd {
 	project := cmp.Or(r.opts.ProjectDir, event.session.Workspace)
 	folders := append([]string{"CLAUDE_PROJECT_DIR=" + project, "TOOLYARD_SESSION_WORKSPACE=" + event.session.Workspace, "TOOLYARD_SESSION_DIR=" + event.Dir}, h.env...)
+	if root := h.settings.PluginRoot; root != "" {
+		folders = append(folders, config.PluginRootVariable+"="+root)
+	}
 	argv := []string{"sh", "-c", h.settings.Command}
 	if h.settings.Args != nil {
 		argv = append([]string{h.settings.Command}, h.settings.Args...)

@@ -38,6 +38,7 @@ func (r *Runner) FromFile(file frontmatter.File, trusted bool, env ...string) (*
 	for _, warning := range warnings {
 		file.Warnf("%s", warning)
 	}
+	hooks.SetPluginRoot(file.Path)
 	return r.compile(hooks, env)
 }
 

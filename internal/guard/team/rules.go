@@ -49,6 +49,9 @@ type Grant struct {
 	Hooks  *hook.Runner
 	// Env is what the settings give commands. A model reads what those print, so secrets are left out.
 	Env []string
+	// SkillOverrides and NoSkillCommands are the settings' limits on skills.
+	SkillOverrides  map[string]string
+	NoSkillCommands bool
 	// Mode is that of a new session, and WidestMode the widest that one may ask for.
 	Mode, WidestMode tool.Mode
 	// Approvers are the callers and groups who decide what the members' own approval cannot.
@@ -71,6 +74,8 @@ func NewRules(settings config.Settings, groups []config.Group, opts permission.O
 		Settings: settings, Default: &Grant{Policy: policy, Hooks: hooks, Mode: opts.Mode, WidestMode: opts.Mode, Env: env},
 		groups: map[string]config.Group{}, members: map[string][]string{},
 	}
+	r.Default.SkillOverrides = settings.SkillOverrides
+	r.Default.NoSkillCommands = settings.DisableSkillCommands != nil && *settings.DisableSkillCommands
 	r.grants, _ = lru.New[string, *Grant](cachedGrants) // it fails only for a size below 1
 	for _, group := range groups {
 		r.groups[group.Name] = group

@@ -71,6 +71,9 @@ func (t tools) load(ctx context.Context, call tool.Call, in loadInput) (tool.Res
 		return tool.Result{}, err
 	}
 	text, err := k.Expand(skill.Use{Args: in.Args, ProjectDir: s.Settings.Workspace, SessionID: s.ID, Run: func(command string) (string, error) {
+		if s.Grant.NoSkillCommands {
+			return "[not run: the settings disable commands in skills]", nil
+		}
 		return runInline(ctx, call, command)
 	}})
 	if err != nil {
