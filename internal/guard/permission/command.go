@@ -204,7 +204,7 @@ func (l *commandLine) readOnly() bool {
 // heldBackBy returns the part of the line that a deny or ask rule matches.
 func (l *commandLine) heldBackBy(r *Rule) string {
 	for _, part := range l.parts {
-		if slices.ContainsFunc(part.Spellings, r.phrase.match) {
+		if slices.ContainsFunc(part.Spellings, r.phrase.matchWidely) {
 			return part.Spellings[0]
 		}
 	}

@@ -126,3 +126,12 @@ func TestOnlyKnownCommandsCountAsReading(t *testing.T) {
 		}
 	}
 }
+
+func TestADeniedPrefixMayEndInsideAWord(t *testing.T) {
+	w, rules := newWorld(t), list{"Bash(npm run db:*)", "Bash(dd if=:*)", "Bash(git push git@:*)", "Bash(git push https:*)"}
+	lines := list{"npm run db:drop", "dd if=a of=b", "git push git@host:r", "git push https://host/r"}
+	denies := policy(config.Permissions{Deny: rules})
+	expect(t, denies, tool.Deny, w.lines(lines...)...)
+	expect(t, denies, tool.Ask, w.lines("npm run dbx", "git push origin")...)
+	expect(t, policy(config.Permissions{Allow: rules}), tool.Ask, w.lines(lines...)...)
+}

@@ -213,7 +213,7 @@ func (r *Rule) matchesCall(req *Request, strict bool) bool {
 		return access.Host != "" && matchHost(r.host, normalHost(access.Host))
 	case r.family == delegates && access.Subject != "":
 		name, _, _ := strings.Cut(access.Subject, " ")
-		if r.phrase.match(access.Subject) || strict && r.phrase.match(name) {
+		if r.phrase.match(access.Subject) || strict && r.phrase.matchWidely(name) {
 			return true
 		}
 	}

@@ -38,13 +38,21 @@ func MatchWildcard(pattern, text string) bool { return parseWildcard(pattern).ma
 
 // phrase matches words, as of a command. A final " *" or ":*" also matches no
 // further words at all.
-type phrase struct{ full, bare wildcard }
+type phrase struct {
+	full, bare wildcard
+	// runOn is a second reading of a final ":*", in which the last word goes on.
+	runOn wildcard
+}
 
 func parsePhrase(pattern string) phrase {
+	var runOn wildcard
 	if head, ok := strings.CutSuffix(pattern, ":*"); ok {
+		if runOn = parseWildcard(pattern); strings.HasSuffix(head, "=") || strings.HasSuffix(head, "@") {
+			runOn = parseWildcard(head + "*")
+		}
 		pattern = strings.TrimRight(head, " ") + " *"
 	}
-	p := phrase{full: parseWildcard(pattern)}
+	p := phrase{full: parseWildcard(pattern), runOn: runOn}
 	if head, ok := strings.CutSuffix(pattern, " *"); ok {
 		p.bare = parseWildcard(head)
 	}
@@ -53,6 +61,11 @@ func parsePhrase(pattern string) phrase {
 
 func (p phrase) match(text string) bool {
 	return p.full.match(text) || p.bare != nil && p.bare.match(text)
+}
+
+// matchWidely is for deny and ask rules: "npm run db:*" also stops db:drop, and "dd if=:*" stops dd if=x.
+func (p phrase) matchWidely(text string) bool {
+	return p.match(text) || p.runOn != nil && p.runOn.match(text)
 }
 
 func (p phrase) exact() bool { return len(p.full) == 1 }
