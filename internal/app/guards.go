@@ -5,6 +5,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
+	"path/filepath"
 	"reflect"
 	"slices"
 
@@ -34,6 +36,11 @@ func watchRules(h *host) (*config.Watched[*team.Rules], error) {
 	h.addProblems("settings", func() []string {
 		now := rules.Fresh()
 		problems := slices.Clone(now.Warnings)
+		// It is not read unasked, since it can name programs and may be a stranger's.
+		own := filepath.Join(h.cfg.Workspace, ".claude", "settings.json")
+		if _, err := os.Stat(own); err == nil && len(h.cfg.Settings) == 0 {
+			problems = append(problems, "the rules and hooks of "+own+" are not in force; if you trust it, name it with --settings")
+		}
 		if err := rules.Err(); err != nil {
 			problems = append(problems, "the edit is not in force, and the rules from before it are: "+err.Error())
 		}

@@ -197,6 +197,15 @@ func TestSettingsLimitSkills(t *testing.T) {
 	}
 }
 
+func TestDoctorNamesSettingsThatAreNotRead(t *testing.T) {
+	t.Parallel()
+	s := apptest.Start(t)
+	apptest.WriteFile(t, s.Path(".claude/settings.json"), `{"permissions": {"deny": ["Bash"]}}`)
+	if warnings := warningsOf(t, s); !strings.Contains(warnings, "settings.json are not in force") {
+		t.Errorf("doctor says: %s", warnings)
+	}
+}
+
 func serveHTTP(t *testing.T, handler http.Handler) string {
 	web := httptest.NewServer(handler)
 	t.Cleanup(web.Close)
