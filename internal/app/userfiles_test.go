@@ -185,7 +185,7 @@ func TestCommandsAndPlugins(t *testing.T) {
 
 func TestSettingsLimitSkills(t *testing.T) {
 	t.Parallel()
-	s := apptest.Start(t, bypass, apptest.Settings(t, `{"disableSkillShellExecution": true, "skillOverrides": {"a": "off", "b": "user-invocable-only"}}`))
+	s := apptest.Start(t, bypass, apptest.Settings(t, `{"disableSkillShellExecution": true, "skillOverrides": {"a": "off", "b": "user-invocable-only", "c": "name-only"}}`))
 	for _, name := range []string{"a", "b", "c"} {
 		apptest.WriteFile(t, s.Path(".claude/skills/"+name+"/SKILL.md"), "Now !`echo ran`")
 	}
@@ -194,6 +194,9 @@ func TestSettingsLimitSkills(t *testing.T) {
 		if s.Exec("s", "Skill", `{"skill":"`+name+`"}`).GetStatus() == ok {
 			t.Errorf("the model loaded %s", name)
 		}
+	}
+	if prompt := promptOf(t, s); !strings.Contains(prompt, "\n- c\n") {
+		t.Errorf("the prompt is: %s", prompt)
 	}
 }
 

@@ -148,8 +148,12 @@ func parseMCP(path string, text []byte, vars Variables) (servers []Source, disab
 }
 
 // toolsOf picks a server's own names out of Gemini's, which are server__tool or mcp_server_tool.
+// A name without a server may be any server's.
 func toolsOf(server string, names []string) (own []string) {
 	for _, name := range names {
+		if !strings.Contains(name, "__") && !strings.HasPrefix(name, "mcp_") {
+			own = append(own, name)
+		}
 		for _, prefix := range []string{server + "__", "mcp_" + server + "_"} {
 			if rest, ok := strings.CutPrefix(name, prefix); ok {
 				own = append(own, rest)

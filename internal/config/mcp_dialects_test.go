@@ -88,13 +88,13 @@ func FuzzOtherClientsFiles(f *testing.F) {
 }
 
 func TestOtherClientsLimitsOnTools(t *testing.T) {
-	got := testkit.Must(loadNamed(t, "settings.json", `{"tools": {"exclude": ["b__wipe", "mcp_b_drop", "run_shell_command"]}, "mcpServers": {
+	got := testkit.Must(loadNamed(t, "settings.json", `{"tools": {"exclude": ["b__wipe", "mcp_b_drop", "a__other", "purge"]}, "mcpServers": {
 		"a": {"command": "x", "tools": ["look"]}, "b": {"command": "x", "tools": {"look": {"approval_mode": "prompt"}}},
 		"c": {"command": "x", "sandboxEnabled": true}, "d": {"command": "x", "sandboxEnabled": false}}}`))
 	if !cmp.Equal(got[0].Include, []string{"look"}) || got[0].Warnings != nil {
 		t.Errorf("a list of tools gave %+v", got[0])
 	}
-	if !cmp.Equal(got[1].Exclude, []string{"wipe", "drop"}) || got[1].Include != nil || len(got[1].Warnings) != 1 {
+	if !cmp.Equal(got[1].Exclude, []string{"wipe", "drop", "purge"}) || got[1].Include != nil || len(got[1].Warnings) != 1 {
 		t.Errorf("excluded tools gave %+v", got[1])
 	}
 	if !got[2].Disabled || got[2].Problem == "" || got[3].Disabled {

@@ -222,8 +222,11 @@ func (l *Library) Section(s *session.Session) string {
 			list.WriteString("\nThere are more, which DiscoverSkills finds.")
 			break
 		}
-		if usable(s, k) {
-			fmt.Fprintf(&list, "\n- %s: %s", k.Name, k.about(listedAboutChars))
+		if !usable(s, k) {
+			continue
+		}
+		if list.WriteString("\n- " + k.Name); s.Grant.SkillOverrides[k.Name] != "name-only" {
+			list.WriteString(": " + k.about(listedAboutChars))
 		}
 	}
 	if list.Len() == 0 {

@@ -135,3 +135,12 @@ func TestADeniedPrefixMayEndInsideAWord(t *testing.T) {
 	expect(t, denies, tool.Ask, w.lines("npm run dbx", "git push origin")...)
 	expect(t, policy(config.Permissions{Allow: rules}), tool.Ask, w.lines(lines...)...)
 }
+
+func TestADeniedPrefixMayHaveWordsAfterIt(t *testing.T) {
+	w, rules := newWorld(t), list{"Bash(git push:* --force)"}
+	lines := list{"git push --force", "git push origin main --force"}
+	denies := policy(config.Permissions{Deny: rules})
+	expect(t, denies, tool.Deny, w.lines(lines...)...)
+	expect(t, denies, tool.Ask, w.lines("git push origin main")...)
+	expect(t, policy(config.Permissions{Allow: rules}), tool.Ask, w.lines(lines...)...)
+}

@@ -42,9 +42,15 @@ type phrase struct {
 	full, bare wildcard
 	// runOn is a second reading of a final ":*", in which the last word goes on.
 	runOn wildcard
+	// gapped is a second reading of an earlier ":*", as any further words.
+	gapped *phrase
 }
 
 func parsePhrase(pattern string) phrase {
+	var gapped *phrase
+	if strings.Contains(pattern, ":* ") {
+		gapped = new(parsePhrase(strings.ReplaceAll(pattern, ":* ", "* ")))
+	}
 	var runOn wildcard
 	if head, ok := strings.CutSuffix(pattern, ":*"); ok {
 		if runOn = parseWildcard(pattern); strings.HasSuffix(head, "=") || strings.HasSuffix(head, "@") {
@@ -52,7 +58,7 @@ func parsePhrase(pattern string) phrase {
 		}
 		pattern = strings.TrimRight(head, " ") + " *"
 	}
-	p := phrase{full: parseWildcard(pattern), runOn: runOn}
+	p := phrase{full: parseWildcard(pattern), runOn: runOn, gapped: gapped}
 	if head, ok := strings.CutSuffix(pattern, " *"); ok {
 		p.bare = parseWildcard(head)
 	}
@@ -63,9 +69,10 @@ func (p phrase) match(text string) bool {
 	return p.full.match(text) || p.bare != nil && p.bare.match(text)
 }
 
-// matchWidely is for deny and ask rules: "npm run db:*" also stops db:drop, and "dd if=:*" stops dd if=x.
+// matchWidely is for deny and ask rules: "npm run db:*" also stops db:drop, "dd if=:*" stops dd if=x,
+// and "git push:* --force" stops git push origin --force.
 func (p phrase) matchWidely(text string) bool {
-	return p.match(text) || p.runOn != nil && p.runOn.match(text)
+	return p.match(text) || p.runOn != nil && p.runOn.match(text) || p.gapped != nil && p.gapped.matchWidely(text)
 }
 
 func (p phrase) exact() bool { return len(p.full) == 1 }
