@@ -47,19 +47,35 @@ type Trail struct {
 
 	mu       sync.Mutex
 	unstored []Line
-	timer    *time.Timer
-	closed   bool
+	// dropped counts the lines left out since the log last gave their number.
+	dropped int
+	timer   *time.Timer
+	closed  bool
 }
 
 // NewTrail returns a trail that writes to store.
 func NewTrail(store TrailStore, log *slog.Logger) *Trail { return &Trail{store: store, log: log} }
 
-func (t *Trail) add(lines ...Line) {
+func (t *Trail) add(line Line) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if len(t.unstored) < maxUnstored {
-		t.unstored = append(t.unstored, lines...)
+	t.keep(append(t.unstored, line))
+}
+
+// putBack returns lines to their place, ahead of those that came during the attempt to store them.
+func (t *Trail) putBack(lines []Line) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.keep(append(lines, t.unstored...))
+}
+
+// keep makes the earliest of these lines wait for the next attempt. The caller holds mu.
+func (t *Trail) keep(lines []Line) {
+	t.unstored = lines[:min(len(lines), maxUnstored)]
+	if len(lines) > maxUnstored && t.dropped == 0 {
+		t.log.Warn("too many audit lines wait for the store; later ones are only in the audit file", "limit", maxUnstored)
 	}
+	t.dropped += len(lines) - len(t.unstored)
 	if t.timer == nil && !t.closed {
 		t.timer = time.AfterFunc(trailEvery, t.Flush)
 	}
@@ -86,10 +102,20 @@ func (t *Trail) Flush() {
 			t.log.Warn("audit lines cannot be stored; trying again", "error", err)
 		}
 		if t.failing = err != nil; t.failing {
-			t.add(lines...)
+			t.putBack(lines)
 			return
 		}
 		lines = lines[step:]
+	}
+	t.reportDropped()
+}
+
+func (t *Trail) reportDropped() {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if t.dropped > 0 {
+		t.log.Warn("the store lacks audit lines, which are only in the audit file", "lines", t.dropped)
+		t.dropped = 0
 	}
 }
 
@@ -99,4 +125,8 @@ func (t *Trail) Close() {
 	t.closed = true
 	t.mu.Unlock()
 	t.Flush()
+	t.mu.Lock()
+	t.dropped, t.unstored = t.dropped+len(t.unstored), nil
+	t.mu.Unlock()
+	t.reportDropped()
 }
