@@ -11,10 +11,16 @@ import (
 	"google.golang.org/grpc/status"
 
 	pb "github.com/toolyard/toolyard/gen/toolyard/v1"
+	"github.com/toolyard/toolyard/internal/api/refusal"
 	"github.com/toolyard/toolyard/internal/gateway/store"
 )
 
 const maxListedChanges = 5000
+
+const (
+	partlyRewound  = "the rewind stopped part-way, with some files already put back; repeat this to finish (an undo then takes back only the rest)"
+	perhapsRewound = "the rewind may have begun; repeat this to finish"
+)
 
 // Rewind puts the workspace's files back as they were before a message, or takes a rewind back.
 //
@@ -40,7 +46,12 @@ func (s *Service) Rewind(ctx context.Context, owner string, req *pb.RewindReques
 		session := points[len(points)-1].Session
 		first := slices.IndexFunc(points, func(m store.Mark) bool { return m.Session == session })
 		done, err := s.rewindSession(ctx, owner, points[first:], req.Preview)
-		if err != nil {
+		switch unanswered := errors.Is(err, ErrToolsUnavailable) || status.Code(err) == codes.DeadlineExceeded; {
+		case err != nil && len(undo) > 0:
+			return nil, prefaced(err, partlyRewound)
+		case unanswered && !req.Preview:
+			return nil, prefaced(err, perhapsRewound)
+		case err != nil:
 			return nil, err
 		}
 		for _, change := range done.Changes {
@@ -118,4 +129,14 @@ func (s *Service) rewindSession(ctx context.Context, owner string, points []stor
 		}
 	}
 	return &pb.RewindFilesResponse{}, nil
+}
+
+// prefaced says what state the files are in ahead of an error's message, and keeps its code and reason.
+func prefaced(err error, state string) error {
+	if refused, ok := errors.AsType[*refusal.Error](err); ok {
+		return refused.Withf("%s: %v", state, err)
+	}
+	passedOn := status.Convert(err).Proto()
+	passedOn.Message = state + ": " + passedOn.Message
+	return status.ErrorProto(passedOn)
 }
