@@ -83,6 +83,9 @@ func (r *run) takeIn(ctx context.Context) error {
 	} else if r.in.Origin == pb.MessageOrigin_MESSAGE_ORIGIN_BACKGROUND && len(turn.context) == 0 {
 		return &outcome{Status: pb.RunStatus_RUN_STATUS_COMPLETED} // an earlier run was given the answer
 	}
+	if r.in.Origin == pb.MessageOrigin_MESSAGE_ORIGIN_BACKGROUND && r.in.Wakes == maxWakes {
+		r.notify("Background agents have started %d runs in a row, which is the limit. The answers of any that start now wait for your next message.", maxWakes)
+	}
 	blocks := slices.Concat(said, turn.context)
 	if r.in.Origin == pb.MessageOrigin_MESSAGE_ORIGIN_SCHEDULE {
 		blocks = append(blocks, note(scheduledNote))

@@ -61,7 +61,8 @@ func TestJSONWithUnknownNamesIsRefused(t *testing.T) {
 		{"ToolService/CreateSession", `{"limits":{"denied":["Bash"]}}`, "400", "limits.denied", `mean \"deny\"`},
 		{"ToolService/ExecuteTool", `{"callID":"c"}`, "400", "callID", "call_id"},
 		{"ToolService/ExecuteTool", `{"name":`, "400"},
-		{"ToolService/ExecuteTool", nested(4000), "400", "depth"},
+		{"ToolService/ExecuteTool", nested(998), "501"}, // with the request and the innermost value, 1,000 messages
+		{"ToolService/ExecuteTool", nested(999), "400", "depth"},
 		{"ToolService/ExecuteTool", nested(200_000), "400", "depth"},
 		{"ToolService/ExecuteTool", nested(200), "501"},
 		{"ToolService/ExecuteTool", `{"callId":"c","session_id":"s","input":{"anyKey":1}}`, "501"},

@@ -75,6 +75,17 @@ func TestScripts(t *testing.T) {
 	}
 }
 
+func TestALogThatIsCutSaysSo(t *testing.T) {
+	t.Parallel()
+	s := apptest.Start(t)
+	const full = `console.log("x".repeat(2 ** 16 - 1));`
+	for text, notes := range map[string]int{full: 0, full + `console.log("a"); console.log("b")`: 1, `for (let i = 0; i < 9000; i++) console.log("1234567")`: 1} {
+		if got := strings.Count(apptest.Text(s.Exec("", "RunScript", code(text))), "The log has reached its limit"); got != notes {
+			t.Errorf("%s says %d times that its log was cut", text, got)
+		}
+	}
+}
+
 type noCalls struct{ worker.Caller }
 
 func (noCalls) Wait() {}

@@ -101,7 +101,7 @@ func (e *engine) call(name, input string, reply goja.Callable) {
 func (e *engine) print(line string) {
 	if room := MaxLogBytes - e.log.Len(); len(line) < room {
 		e.log.WriteString(line + "\n")
-	} else if room > 0 {
+	} else if room >= 0 {
 		e.log.WriteString(excerpt.Head(line, room) + "\n[The log has reached its limit.]")
 	}
 }
