@@ -7,6 +7,7 @@
 package frontdoor
 
 import (
+	"bytes"
 	"context"
 	"crypto/sha256"
 	"encoding/json"
@@ -217,6 +218,10 @@ func (d *Door) register(t *mcp.Tool) {
 			d.opts.Log.Warn("MCP clients may refuse a tool's schema", "tool", t.Name, "reason", refusal)
 		}
 	}()
+	// The SDK decodes the schema on every call, only to look for such arguments.
+	if !bytes.Contains(t.InputSchema.(json.RawMessage), []byte(`"x-mcp-header"`)) {
+		t.InputSchema = json.RawMessage(`{"type":"object"}`)
+	}
 	d.server.AddTool(t, nil)
 	d.registered = append(d.registered, t.Name)
 }

@@ -92,20 +92,36 @@ func unwrap(ctx context.Context, s *session.Session, view *catalog.View, name st
 		if entry.Spec.Name != catalog.ExecuteTool || !usable {
 			return Target{Name: entry.Spec.Name, Input: input, entry: entry, hidden: !usable}
 		}
-		checked, err := checkInput(entry, input)
+		wrapped, err := readWrapped(entry, input)
 		if err != nil {
-			return failed(catalog.ExecuteTool, input, badInput(entry, err))
-		}
-		var wrapped struct {
-			ToolName string          `json:"tool_name"`
-			Params   json.RawMessage `json:"params"`
-		}
-		if err := json.Unmarshal(checked, &wrapped); err != nil {
 			return failed(catalog.ExecuteTool, input, badInput(entry, err))
 		}
 		name, input = wrapped.ToolName, wrapped.Params
 	}
 	return failed(catalog.ExecuteTool, input, tool.Failf("ExecuteTool was wrapped in itself. Give the real tool's name as tool_name."))
+}
+
+// wrappedCall is ExecuteTool's input.
+type wrappedCall struct {
+	ToolName string          `json:"tool_name"`
+	Params   json.RawMessage `json:"params"`
+}
+
+// readWrapped needs the schema only to mend an input, or to say what is wrong with it.
+// What is wrapped is checked later, against its own tool's schema.
+func readWrapped(entry *catalog.Entry, input json.RawMessage) (call wrappedCall, err error) {
+	var fields map[string]json.RawMessage
+	if json.Unmarshal(input, &fields) == nil && len(fields) == 2 {
+		call.Params = fields["params"]
+		if json.Unmarshal(fields["tool_name"], &call.ToolName) == nil && call.ToolName != "" && bytes.HasPrefix(call.Params, []byte("{")) {
+			return call, nil
+		}
+	}
+	var mended wrappedCall
+	if input, err = checkInput(entry, input); err == nil {
+		err = json.Unmarshal(input, &mended)
+	}
+	return mended, err
 }
 
 func failed(name string, input json.RawMessage, result tool.Result) Target {
