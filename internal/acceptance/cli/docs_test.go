@@ -95,6 +95,8 @@ func newReader(t *testing.T) (r reader) {
 	t.Chdir(t.TempDir())
 	for name, text := range map[string]string{
 		"hello.txt": "Hello from a scratch workspace.\n", "go.mod": "module project\n", "project.go": "package project\n", "examples/mcp.json": servers,
+		"plugin/commands/review.md": "Review the change.\n", "plugin/agents/reader.md": "---\nname: reader\ndescription: Reads.\n---\nRead.\n",
+		"plugin/.mcp.json": `{"mcpServers": {}}`, "plugin/hooks/hooks.json": `{"hooks": {}}`,
 	} {
 		apptest.WriteFile(t, name, text)
 	}
