@@ -120,6 +120,9 @@ func (l *Log) admit(ctx context.Context, s *session.Session, p Plan, work func(*
 			return r, nil
 		}
 		r.end()
+		if errors.Is(err, session.ErrFenced) {
+			return nil, errNotStored // this replica has lost its lease, and is about to take a new one
+		}
 		if !errors.Is(err, session.ErrExists) && !errors.Is(err, session.ErrBusy) || attempt == admitAttempts {
 			return nil, err
 		}

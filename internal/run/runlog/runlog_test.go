@@ -201,3 +201,34 @@ func TestAParkedTurnEndsAfterADay(t *testing.T) {
 		}
 	})
 }
+
+// lapsed is the store of a replica that has lost its lease, until renewed is set.
+type lapsed struct {
+	runlog.Store
+	renewed bool
+}
+
+func (*lapsed) Shared() bool { return true }
+
+func (s *lapsed) Commit(ctx context.Context, ref session.Ref, b *session.Batch) (int64, error) {
+	if !s.renewed {
+		return 0, session.ErrFenced
+	}
+	return s.Store.Commit(ctx, ref, b)
+}
+
+func TestAReplicaBetweenLeasesAsksForARetry(t *testing.T) {
+	timed(t, func(f *fixture) {
+		store := &lapsed{Store: f.Store}
+		f.log = testkit.Must(runlog.Open(f.t.Context(), runlog.Options{Store: store, Logger: f.Logger}))
+		defer f.log.Close()
+		work := func(r *runlog.Run) { r.Write(runlog.ContextItem("ran")) }
+		if texts, err := f.play(f.t.Context(), "t", 0, work); !errors.Is(err, session.ErrUnavailable) || texts != nil {
+			f.t.Errorf("without a lease: %q, %v", texts, err)
+		}
+		store.renewed = true
+		if texts, err := f.play(f.t.Context(), "t", 0, work); err != nil || !slices.Equal(texts, []string{"ran"}) {
+			f.t.Errorf("with a new one: %q, %v", texts, err)
+		}
+	})
+}
