@@ -76,6 +76,7 @@ func newCore(ctx context.Context, h *host, storeDir string) (*core, error) {
 	if err != nil {
 		return nil, err
 	}
+	h.onClose(checkpoints.Close) // this runs before the turns close, which waits for their calls
 	kept, err := upstreamStore(ctx, h, store)
 	if err != nil {
 		return nil, err

@@ -20,6 +20,7 @@ import (
 	"time"
 
 	lru "github.com/hashicorp/golang-lru/v2"
+	"github.com/sethvargo/go-retry"
 
 	"github.com/toolyard/toolyard/internal/session"
 	"github.com/toolyard/toolyard/internal/tool"
@@ -96,6 +97,9 @@ type Keeper struct {
 	store  Store
 	copies *copies
 	log    *slog.Logger
+	// open ends with [Keeper.Close].
+	open  context.Context
+	close context.CancelFunc
 
 	mu    sync.Mutex
 	trees *lru.Cache[string, *tree]
@@ -104,8 +108,13 @@ type Keeper struct {
 // New returns a keeper whose copies go in dir.
 func New(dir string, store Store, log *slog.Logger) *Keeper {
 	trees, _ := lru.New[string, *tree](cachedTrees) // it fails only for a size below 1
-	return &Keeper{store: store, copies: &copies{dir: dir}, log: log, trees: trees}
+	k := &Keeper{store: store, copies: &copies{dir: dir}, log: log, trees: trees}
+	k.open, k.close = context.WithCancel(context.Background())
+	return k
 }
+
+// Close ends any wait for a store that is down.
+func (k *Keeper) Close() { k.close() }
 
 func (k *Keeper) treeOf(root *session.Session) *tree {
 	k.mu.Lock()
@@ -160,7 +169,7 @@ func (k *Keeper) Begin(ctx context.Context, c Call) (end func(written []string))
 				s.markMovedIn(t.workspace, before, began)
 			}
 		}
-		if err := k.record(context.WithoutCancel(ctx), root, t, s, c.ID); err != nil && !errors.Is(err, session.ErrNotFound) {
+		if err := k.record(context.WithoutCancel(ctx), root, t, s, c.ID, k.throughOutage); err != nil && !errors.Is(err, session.ErrNotFound) {
 			k.log.WarnContext(ctx, "a checkpoint could not be stored", "session", root.ID, "error", err)
 		}
 	}
@@ -183,13 +192,36 @@ func namesIn(workspace string, c Call, s *step) (names []string) {
 	return names
 }
 
+// throughOutage repeats a use of the store for as long as that is down. The call's result is
+// stored after any outage, and without its step a rewind would pass over what the call changed.
+func (k *Keeper) throughOutage(use func() error) error {
+	// The first attempt stands apart, since it is made even when the server is closing.
+	if err := use(); !errors.Is(err, session.ErrUnavailable) {
+		return err
+	}
+	return retry.Do(k.open, session.OutageBackoff(), func(context.Context) error {
+		err := use()
+		if errors.Is(err, session.ErrUnavailable) {
+			return retry.RetryableError(err)
+		}
+		return err
+	})
+}
+
+func once(use func() error) error { return use() }
+
 // record stores a step, unless it is empty. It belongs to the open turn, or else goes by that name.
-func (k *Keeper) record(ctx context.Context, root *session.Session, t *tree, s *step, name string) (err error) {
+// Each use of the store goes through try, and is safe to repeat.
+func (k *Keeper) record(ctx context.Context, root *session.Session, t *tree, s *step, name string, try func(use func() error) error) error {
 	if len(s.Changes)+len(s.NotCovered) == 0 {
 		return nil
 	}
 	var open string
-	if s.Sequence, open, err = k.store.Head(ctx, root.Ref); err != nil {
+	err := try(func() (err error) {
+		s.Sequence, open, err = k.store.Head(ctx, root.Ref)
+		return err
+	})
+	if err != nil {
 		return err
 	}
 	s.Turn, s.Time = cmp.Or(s.Turn, strings.TrimPrefix(open, turnPrefix), name), time.Now()
@@ -198,8 +230,10 @@ func (k *Keeper) record(ctx context.Context, root *session.Session, t *tree, s *
 	}
 	batch := &session.Batch{}
 	steps.For(fmt.Sprintf("%019d/%019d", s.Sequence, s.Time.UnixNano())).Set(batch, *s)
-	_, err = k.store.Commit(ctx, root.Ref, batch)
-	return err
+	return try(func() error {
+		_, err := k.store.Commit(ctx, root.Ref, batch)
+		return err
+	})
 }
 
 // EndSession removes a session's copies. Its steps go with its state.

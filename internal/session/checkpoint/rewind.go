@@ -113,7 +113,7 @@ func (k *Keeper) Rewind(ctx context.Context, s *session.Session, turn string, pr
 	if !preview {
 		// The way back is stored first, so that a crash half-way loses nothing.
 		if undo := r.undoStep(); len(undo.Changes) > 0 {
-			if err := k.record(ctx, s, t, undo, ""); err != nil {
+			if err := k.record(ctx, s, t, undo, "", once); err != nil {
 				return Rewind{}, err
 			}
 			result.Undo = undo.Turn
